@@ -1,0 +1,134 @@
+"""What every admin page builds on: scoping to the organization, and actions that report like the API."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+
+from apps.accounts.actors import Actor, current_members, member_actor, session_actor
+from apps.accounts.audit import audit
+from apps.accounts.models import Organization, Role
+from apps.core.problems import Problem
+
+
+def signed_in(request: HttpRequest) -> Actor | None:
+    if "actor" not in vars(request):
+        vars(request)["actor"] = session_actor(request.user, request.session)
+    return vars(request)["actor"]
+
+
+def is_superuser(request: HttpRequest) -> bool:
+    return getattr(request.user, "is_superuser", False)
+
+
+def is_operator(request: HttpRequest) -> bool:
+    actor = signed_in(request)
+    return is_superuser(request) or bool(actor and actor.has(Role.OWNER))
+
+
+def operator(request: HttpRequest, organization_id: UUID) -> Actor:
+    """The admin's user, as an actor in the organization of a row that they can see."""
+    member = current_members().filter(user_id=request.user.pk, organization_id=organization_id).first()
+    actor = member_actor(member) if member else Actor(organization_id, None, str(request.user), Role.VIEWER)
+    return replace(actor, role=Role.OWNER, superuser=True) if is_superuser(request) else actor
+
+
+def scoped(request: HttpRequest, rows: QuerySet[Any], field: str = "organization_id") -> QuerySet[Any]:
+    if is_superuser(request):
+        return rows
+    actor = signed_in(request)
+    return rows.filter(**{field: actor.organization_id}) if actor else rows.none()
+
+
+class CappedPaginator(Paginator[Any]):
+    """Counts no further than anybody pages, so that a list of millions of rows opens at once."""
+
+    @cached_property
+    def count(self) -> int:
+        rows: Any = self.object_list
+        return rows.values("pk")[:10_000].count()
+
+
+class HistoryAdmin(ModelAdmin):
+    """Read-only rows of one organization. They change only through actions."""
+
+    organization_field = "organization_id"
+    paginator = CappedPaginator
+    show_full_result_count = False
+    ordering: tuple[str, ...] = ("-id",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return scoped(request, super().get_queryset(request), self.organization_field)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return is_operator(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def act(self, request: HttpRequest, rows: Iterable[Any], do: Callable[[Actor, Any], object], done: str) -> None:
+        """Call `do` for each row, and report how it went. `do` writes the audit trail."""
+        count = 0
+        for row in rows:
+            try:
+                do(operator(request, getattr(row, self.organization_field)), row)
+                count += 1
+            except Problem as problem:
+                messages.error(request, f"{row}: {problem.detail}")
+        if count:
+            messages.success(request, f"{done}: {count}.")
+
+
+class SettingsAdmin(HistoryAdmin):
+    """Rows of one organization that operators edit in forms. Each change is audited."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return is_operator(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request)
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        actor = signed_in(request)
+        return {"organization": actor and actor.organization_id}
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        target = db_field.related_model
+        rows = kwargs.get("queryset", target._default_manager.all())
+        kwargs["queryset"] = scoped(request, rows, "id" if target is Organization else "organization_id")
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        self._audit(request, obj, "changed" if change else "created", fields=form.changed_data)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self._audit(request, obj, "deleted")
+        super().delete_model(request, obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+    def _audit(self, request: HttpRequest, row: Any, verb: str, **detail: Any) -> None:
+        actor = operator(request, getattr(row, self.organization_field))
+        audit(actor, f"{self.opts.model_name}.{verb}", row, **detail)

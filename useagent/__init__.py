@@ -1,0 +1,1 @@
+"""UseAgent: a control plane for coding agents, whose runs survive crashes."""

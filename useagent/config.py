@@ -1,0 +1,100 @@
+"""Where things live. Shared by the supervisor, the CLI and Django's settings, so it loads none of them."""
+
+import base64
+import hashlib
+import os
+import secrets
+import socket
+import sys
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+import platformdirs
+
+
+class SetupError(Exception):
+    """Something that the operator must put right. The message is one line, with the fix."""
+
+
+def home() -> Path:
+    if chosen := os.environ.get("USEAGENT_HOME"):
+        return Path(chosen).expanduser().resolve()
+    if sys.platform == "linux" and os.geteuid() == 0:
+        return Path("/var/lib/useagent")
+    return platformdirs.user_data_path("useagent")
+
+
+def host() -> str:
+    return os.environ.get("USEAGENT_HOST", "").strip() or "127.0.0.1"
+
+
+def port() -> int:
+    given = os.environ.get("USEAGENT_PORT", "").strip() or "8000"
+    if not given.isdecimal() or not 0 < int(given) < 65536:
+        raise SetupError(f"USEAGENT_PORT must be a number from 1 to 65535, not {given!r}.")
+    return int(given)
+
+
+def flag(name: str) -> bool:
+    given = os.environ.get(name, "").strip().lower()
+    if given not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise SetupError(f"{name} must be true or false, not {given!r}.")
+    return given in ("1", "true", "yes", "on")
+
+
+def local_url() -> str:
+    """The address at which programs on this machine reach the server."""
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host(), host())
+    return f"http://[{name}]:{port()}" if ":" in name else f"http://{name}:{port()}"
+
+
+def public_url() -> str:
+    return os.environ.get("USEAGENT_PUBLIC_URL", "").strip().rstrip("/") or local_url()
+
+
+def socket_folder(of_home: Path) -> Path:
+    """Embedded PostgreSQL's socket. It is outside the home because socket paths stop at 107 bytes."""
+    return Path("/tmp", f"useagent-{hashlib.sha256(bytes(of_home)).hexdigest()[:16]}")
+
+
+def embedded_url(of_home: Path) -> str:
+    return f"postgresql://useagent@{quote(str(socket_folder(of_home)), safe='')}/postgres"
+
+
+def database_url() -> str:
+    return os.environ.get("DATABASE_URL", "").strip() or embedded_url(home())
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    """Write a 0600 file whole or not at all. Without `replace`, a file that exists wins."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+        if replace:
+            path.unlink(missing_ok=True)
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return
+
+
+def key(name: str) -> str:
+    """The key in `USEAGENT_<NAME>`, or else one that is generated once and kept in the home."""
+    if given := os.environ.get(f"USEAGENT_{name.upper()}"):
+        return given
+    path = home() / "keys" / name
+    if not path.exists():
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(path, base64.urlsafe_b64encode(secrets.token_bytes(48)).decode(), replace=False)
+    return path.read_text()
+
+
+def engines_folder() -> Path:
+    return Path(os.environ.get("USEAGENT_ENGINES_DIR") or home() / "engines").resolve()
+
+
+def machine() -> str:
+    return os.environ.get("USEAGENT_MACHINE", "").strip() or socket.gethostname()
