@@ -1,0 +1,31 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from apps.accounts.actors import Actor
+from apps.accounts.admin_base import HistoryAdmin
+from apps.accounts.audit import audit
+from apps.sandboxes.lifecycle import stop_sandbox
+from apps.sandboxes.models import STANDING, Sandbox
+from apps.sandboxes.reconcile import reconcile
+
+
+@admin.register(Sandbox)
+class SandboxAdmin(HistoryAdmin):
+    list_display = ["created_at", "thread", "state", "machine", "reason", "unanswered_since"]
+    list_select_related = ["thread"]
+    list_filter = ["state"]
+    exclude = ["digest"]
+    actions = ["stop", "reconcile_now"]
+
+    @admin.action(description="Stop, and cancel its run")
+    def stop(self, request: HttpRequest, sandboxes: QuerySet[Sandbox]) -> None:
+        self.act(request, sandboxes.filter(state__in=STANDING), stop_sandbox, "Stopping")
+
+    @admin.action(description="Reconcile now")
+    def reconcile_now(self, request: HttpRequest, sandboxes: QuerySet[Sandbox]) -> None:
+        def probe(actor: Actor, sandbox: Sandbox) -> None:
+            audit(actor, "sandbox.probed", sandbox)
+            reconcile(sandbox)
+
+        self.act(request, sandboxes.filter(state__in=STANDING, link_id=None), probe, "Probed")

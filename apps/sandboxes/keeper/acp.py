@@ -1,0 +1,144 @@
+"""An engine that speaks the Agent Client Protocol. Its process and session live on from turn to turn."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+from apps.engines import inside
+from apps.sandboxes.keeper.outcome import Failure
+from apps.sandboxes.keeper.rpc import Message, Refusal, Rpc
+from apps.sandboxes.keeper.turn import Turn
+
+MCP_SERVER = {"type": "http", "name": "useagent", "url": f"{inside.DESK_URL}/mcp", "headers": []}
+CUT_SHORT = {
+    "max_tokens": "The model reached its limit of tokens.",
+    "max_turn_requests": "The engine reached its limit of model requests.",
+    "refusal": "The model refused to go on.",
+    "cancelled": "The engine ended the turn early.",
+}
+
+
+def _identity(turn: Turn) -> str:
+    """All that an engine reads only as it starts."""
+    return json.dumps([turn.prompt["engine"], turn.env, turn.prompt["tools"]], sort_keys=True)
+
+
+class Acp:
+    def __init__(self, turn: Turn) -> None:
+        self._keeper, self._identity = turn.keeper, _identity(turn)
+        self._rpc: Rpc | None = None
+        self._session: str | None = None
+        #: The turn that hears the engine. There is none between turns.
+        self._turn: Turn | None = None
+        self._prompted = False
+        self._answering: set[asyncio.Task[None]] = set()
+
+    def serves(self, turn: Turn) -> bool:
+        return bool(self._rpc and self._rpc.alive and self._session) and _identity(turn) == self._identity
+
+    async def prompt(self, turn: Turn) -> None:
+        self._turn = turn
+        try:
+            rpc = self._rpc or await self._start(turn)
+            rpc.max_line = turn.limits.values["max_frame_bytes"]
+            self._prompted = True
+            asked = {"sessionId": self._session, "prompt": [{"type": "text", "text": turn.text}]}
+            reason = (await rpc.request("session/prompt", asked)).get("stopReason")
+        except Refusal as refusal:
+            raise Failure("engine_error", f"The engine reported an error: {refusal}") from None
+        finally:
+            self._turn, self._prompted = None, False
+            for task in self._answering:
+                task.cancel()
+        if reason != "end_turn":
+            raise Failure("engine_error", CUT_SHORT.get(str(reason), f"The engine stopped with {reason!r}."))
+
+    async def ask_to_stop(self) -> bool:
+        """Whether there is an answer to wait for."""
+        if not (self._rpc and self._prompted):
+            return False
+        await self._rpc.send(method="session/cancel", params={"sessionId": self._session})
+        for task in self._answering:
+            task.cancel()
+        return True
+
+    def close(self) -> None:
+        if self._rpc:
+            self._rpc.close()
+
+    async def _start(self, turn: Turn) -> Rpc:
+        engine = turn.prompt["engine"]
+        rpc = self._rpc = Rpc(
+            await self._keeper.box.spawn(engine["command"], turn.env | engine["env"]),
+            max_line=turn.limits.values["max_frame_bytes"],
+            on_message=self._hear,
+            on_noise=self._hear_noise,
+            room=lambda: self._turn.recorder.room() if self._turn else asyncio.sleep(0.01),
+        )
+        hello = await rpc.request("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
+        self._session = await self._open_session(turn, rpc, hello.get("agentCapabilities") or {})
+        if engine.get("model"):
+            choice = {"sessionId": self._session, "configId": "model", "value": engine["model"]}
+            try:
+                await rpc.request("session/set_config_option", choice)
+            except Refusal as refusal:
+                turn.warn("model_not_set", f"The engine keeps its own model: {refusal}")
+        return rpc
+
+    async def _open_session(self, turn: Turn, rpc: Rpc, able: dict[str, Any]) -> str:
+        """The thread's earlier session if the engine can restore it, or else a new one."""
+        tools = [MCP_SERVER] if (able.get("mcpCapabilities") or {}).get("http") else []
+        place = {"cwd": inside.WORKSPACE, "mcpServers": tools}
+        name, earlier = turn.prompt["engine"]["name"], self._keeper.notes.read("session")
+        if earlier and earlier["engine"] == name:
+            ways = {
+                "resume": "resume" in (able.get("sessionCapabilities") or {}),
+                "load": able.get("loadSession"),
+            }
+            for way in filter(ways.get, ways):
+                with suppress(Refusal):
+                    await rpc.request(f"session/{way}", {"sessionId": earlier["id"], **place})
+                    return earlier["id"]
+        session = str((await rpc.request("session/new", place)).get("sessionId"))
+        self._keeper.notes.write("session", {"engine": name, "id": session})
+        if earlier:
+            turn.warn("context_lost", "The engine could not restore the conversation. The files are as they were.")
+        return session
+
+    def _hear(self, message: Message) -> None:
+        turn = self._turn
+        if "method" in message and "id" in message:
+            task = asyncio.create_task(self._answer(turn, message))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+        # Updates before the prompt are a restored session's history, which is already stored.
+        if not turn or (not self._prompted and message.get("method") == "session/update"):
+            return
+        turn.limits.heard()
+        match message:
+            case {"params": {"update": {"toolCallId": str(tool_id)} as update}}:
+                if update.get("sessionUpdate") == "tool_call":
+                    turn.limits.tool_opened(tool_id)
+                if update.get("status") in ("completed", "failed"):
+                    turn.limits.tool_closed(tool_id)
+        turn.record({"type": "acp", "message": message})
+
+    def _hear_noise(self, text: str) -> None:
+        if self._turn:
+            self._turn.record({"type": "stderr", "text": text})
+
+    async def _answer(self, turn: Turn | None, request: Message) -> None:
+        assert self._rpc
+        if request["method"] != "session/request_permission":
+            return await self._rpc.send(id=request["id"], error={"code": -32601, "message": "Method not found"})
+        outcome = {"outcome": "cancelled"}
+        with suppress(asyncio.CancelledError, LookupError, TypeError):
+            if turn and not turn.stopping:
+                verb = "allow" if await turn.permit(request["params"]["toolCall"]) else "reject"
+                options = {option["kind"]: option["optionId"] for option in request["params"]["options"]}
+                outcome = {
+                    "outcome": "selected",
+                    "optionId": options.get(f"{verb}_once") or options[f"{verb}_always"],
+                }
+        await self._rpc.send(id=request["id"], result={"outcome": outcome})

@@ -1,0 +1,35 @@
+"""This machine's keepers, seen through their lock files. A keeper holds its lock for life, with its pid inside."""
+
+import fcntl
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+
+def is_alive(folder: Path) -> bool:
+    try:
+        with (folder / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def pid_of(folder: Path) -> int | None:
+    with suppress(FileNotFoundError, ValueError):
+        return int((folder / "lock").read_text()) if is_alive(folder) else None
+    return None
+
+
+def kill(folder: Path) -> bool:
+    if pid := pid_of(folder):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(pid)
+
+
+def kill_keepers(home: Path) -> int:
+    return sum(map(kill, home.glob("keepers/*")))

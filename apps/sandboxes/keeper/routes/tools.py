@@ -1,0 +1,51 @@
+"""The gateway, for `useagent-tool`."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import web
+
+if TYPE_CHECKING:
+    from apps.sandboxes.keeper.keeper import Keeper
+
+
+def error(code: str, message: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message}}
+
+
+async def read_object(request: web.BaseRequest) -> dict[str, Any]:
+    """Raises `ValueError`, with the cause, unless the body is a JSON object of at most 1 MiB."""
+    try:
+        value = json.loads(await request.read())
+        json.dumps(value, allow_nan=False)
+    except web.HTTPRequestEntityTooLarge:
+        raise ValueError("it is larger than 1 MiB") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if not isinstance(value, dict):
+        raise ValueError("it is another kind of value")
+    return value
+
+
+async def call(keeper: "Keeper", name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A call from the agent. Names that start with `_` are for the keeper's own calls."""
+    turn = keeper.turn
+    if not turn or turn.stopping:
+        return error("run_ended", "Tools can be called only during a run.")
+    if name.startswith("_"):
+        return error("unknown_tool", f"There is no tool named {name!r}.")
+    return await turn.call(name, arguments)
+
+
+async def handle(keeper: "Keeper", request: web.BaseRequest) -> web.StreamResponse:
+    if request.method == "GET":
+        listing = keeper.turn.call("_list", {}) if keeper.turn else call(keeper, "", {})
+        return web.json_response(await listing)
+    try:
+        arguments = await read_object(request)
+    except ValueError as cause:
+        return web.json_response(error("invalid", f"The input must be a JSON object, but {cause}."))
+    if keeper.turn:
+        keeper.turn.limits.count_call()
+        keeper.turn.check_budget()
+    return web.json_response(await call(keeper, request.path.removeprefix("/tools/"), arguments))

@@ -1,0 +1,131 @@
+"""Owns a sandbox's `state`. Lock its thread first, and then its row: `lock` does both."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from apps.accounts.actors import Actor
+from apps.accounts.audit import audit
+from apps.accounts.tokens import digest, new_token
+from apps.commands.cancel import cancel
+from apps.commands.dispatch import dispatch
+from apps.core.batch import Batch, open_batch
+from apps.core.ids import new_id
+from apps.events import log
+from apps.events.models import Thread
+from apps.runs import state
+from apps.runs.models import Run, WaitingOn
+from apps.sandboxes.models import STANDING, Sandbox, State, Workspace
+from apps.sandboxes.providers import provider
+
+#: A link is taken to be alive for this long after its last sign of life. Keepers give one every 2 s.
+LINK_LEASE = timedelta(seconds=6)
+FIRST_PROBE = timedelta(seconds=1)
+
+
+def lock(batch: Batch, sandbox: Sandbox) -> Sandbox:
+    log.lock_thread(batch, sandbox.thread_id)
+    return Sandbox.objects.select_for_update(no_key=True).get(id=sandbox.id)
+
+
+def run_in(batch: Batch, sandbox: Sandbox) -> Run | None:
+    """The run that a locked sandbox has in flight."""
+    run = state.next_in_line(batch, log.lock_thread(batch, sandbox.thread_id))
+    return run if run and run.sandbox_id == sandbox.id else None
+
+
+def create(batch: Batch, thread: Thread, run: Run) -> tuple[Sandbox, str]:
+    """A new generation for a locked thread, and its token. The caller starts it after the commit."""
+    owned = {"organization_id": thread.organization_id, "thread_id": thread.id, "machine": provider().machine}
+    workspace = Workspace.objects.filter(thread_id=thread.id, abandoned=False).first()
+    token = new_token()
+    sandbox = Sandbox.objects.create(
+        workspace=workspace or Workspace.objects.create(**owned),
+        member_id=run.member_id,
+        lane=run.lane,
+        digest=digest(token),
+        next_probe_at=batch.now + 3 * FIRST_PROBE,
+        **owned,
+    )
+    thread.sandbox_id = sandbox.id
+    dispatch(batch, thread)
+    return sandbox, token
+
+
+def attach(token: str) -> Sandbox | None:
+    """Record a keeper's new link. None means that its token is unknown or revoked."""
+    found = Sandbox.objects.filter(digest=digest(token), state__in=STANDING)
+    if not (seen := found.first()):
+        return None
+    with open_batch() as batch:
+        log.lock_thread(batch, seen.thread_id)
+        alive = {"next_probe_at": batch.now + LINK_LEASE, "unanswered_since": None, "probes": 0}
+        if not found.update(link_id=new_id(), linked_at=Coalesce("linked_at", batch.now), **alive):
+            return None
+        found.filter(state=State.STARTING).update(state=State.LIVE)
+        if (run := run_in(batch, seen)) and run.waiting_on == WaitingOn.RECONCILE:
+            state.wait_on(batch, run, run.translator.pop("was_waiting_on", None))
+        return found.get()
+
+
+def detach(sandbox: Sandbox) -> None:
+    linked = Sandbox.objects.filter(id=sandbox.id, link_id=sandbox.link_id)
+    linked.update(link_id=None, next_probe_at=timezone.now() + FIRST_PROBE)
+
+
+def renew(link_ids: list[UUID]) -> None:
+    linked = Sandbox.objects.filter(state__in=STANDING, link_id__in=link_ids)
+    with open_batch():
+        free = linked.select_for_update(no_key=True, skip_locked=True).values("id")
+        alive = {"next_probe_at": timezone.now() + LINK_LEASE, "unanswered_since": None, "probes": 0}
+        Sandbox.objects.filter(id__in=free).update(**alive)
+
+
+def withdraw(batch: Batch, sandbox: Sandbox) -> None:
+    """Send no more runs to a locked sandbox."""
+    thread = log.lock_thread(batch, sandbox.thread_id)
+    if thread.sandbox_id == sandbox.id:
+        thread.sandbox_id = None
+        batch.update(thread)
+
+
+def stop(batch: Batch, sandbox: Sandbox, reason: str) -> None:
+    """Ask a locked sandbox with no run in flight to exit."""
+    withdraw(batch, sandbox)
+    if sandbox.state in (State.STARTING, State.LIVE):
+        Sandbox.objects.filter(id=sandbox.id).update(state=State.STOPPING, reason=reason)
+        batch.wake(f"sandbox:{sandbox.id}")
+
+
+def begin_adoption(batch: Batch, sandbox: Sandbox) -> str:
+    """The token for a keeper that replays a dead one's journal."""
+    withdraw(batch, sandbox)
+    token = new_token()
+    changes = {"state": State.ADOPTING, "digest": digest(token), "replays": sandbox.replays + 1}
+    Sandbox.objects.filter(id=sandbox.id).update(link_id=None, next_probe_at=batch.now + FIRST_PROBE, **changes)
+    return token
+
+
+def end(batch: Batch, sandbox: Sandbox, reason: str) -> None:
+    """Revoke a locked sandbox's token, and free its place. Its run, if it has one, is the caller's to settle."""
+    withdraw(batch, sandbox)
+    ended = {"state": State.ENDED, "reason": sandbox.reason or reason, "ended_at": batch.now, "link_id": None}
+    Sandbox.objects.filter(id=sandbox.id, state__in=STANDING).update(**ended)
+    batch.wake(f"sandbox:{sandbox.id}")
+    batch.wake("capacity")
+    if sandbox.machine == provider().machine:
+        batch.after_commit(lambda: provider().forget(sandbox))
+
+
+def stop_sandbox(actor: Actor, sandbox: Sandbox) -> None:
+    """Cancel its run, if it has one, and stop it. The workspace stays."""
+    with open_batch() as batch:
+        sandbox = lock(batch, sandbox)
+        withdraw(batch, sandbox)
+        if run := run_in(batch, sandbox):
+            cancel(batch, run)
+        else:
+            stop(batch, sandbox, f"stopped by {actor.name}")
+        audit(actor, "sandbox.stopped", sandbox)

@@ -1,0 +1,75 @@
+from django.db import models
+from django.db.models import Q
+
+from apps.accounts.models import Organization
+from apps.core.models import Record
+from apps.events.models import UNCHECKED, Thread
+from apps.runs.models import Run
+
+
+class Workspace(Record):
+    """A thread's files and engine state, which outlast its sandboxes."""
+
+    organization = models.ForeignKey(Organization, related_name="+", **UNCHECKED)
+    thread = models.ForeignKey(Thread, related_name="workspaces", **UNCHECKED)
+    machine = models.TextField(help_text="Where it is, and so where the thread's sandboxes must run.")
+    abandoned = models.BooleanField(default=False, help_text="Something may still be running in it.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["thread"], condition=Q(abandoned=False), name="one_workspace")]
+
+
+class State(models.TextChoices):
+    STARTING = "starting"
+    LIVE = "live"
+    ADOPTING = "adopting"
+    STOPPING = "stopping"
+    ENDED = "ended"
+
+
+#: Written as a list, so that queries match the partial indexes.
+STANDING = ("starting", "live", "adopting", "stopping")
+
+
+class Sandbox(Record):
+    """One generation: one start of a keeper, with its own token."""
+
+    organization = models.ForeignKey(Organization, related_name="+", **UNCHECKED)
+    thread = models.ForeignKey(Thread, related_name="+", **UNCHECKED)
+    workspace = models.ForeignKey(Workspace, related_name="+", **UNCHECKED)
+    machine = models.TextField()
+    member_id = models.UUIDField(null=True)
+    lane = models.UUIDField()
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    state = models.CharField(max_length=10, choices=State, default="starting")
+    reason = models.TextField(blank=True, help_text="Why it is stopping, or ended.")
+    ended_at = models.DateTimeField(null=True)
+
+    linked_at = models.DateTimeField(null=True, help_text="When it first dialled in. No prompt came before.")
+    link_id = models.UUIDField(null=True, help_text="Its present connection.")
+    next_probe_at = models.DateTimeField(help_text="A live link keeps this in the future.")
+    last_probe_at = models.DateTimeField(null=True)
+    unanswered_since = models.DateTimeField(null=True, help_text="The recovery deadline counts from here.")
+    probes = models.PositiveIntegerField(default=0)
+    replays = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "sandboxes"
+        constraints = [models.UniqueConstraint(fields=["thread"], condition=Q(state__in=STANDING), name="one_sandbox")]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class GatewayCall(Record):
+    """A tool call from a sandbox, kept from when its frame is stored until the keeper has the answer."""
+
+    run = models.ForeignKey(Run, related_name="+", **UNCHECKED)
+    number = models.PositiveIntegerField()
+    name = models.TextField()
+    arguments = models.JSONField()
+    performed = models.BooleanField(default=False)
+    answer = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_call_per_number")]
