@@ -1,0 +1,3 @@
+from useagent.cli import main
+
+main()

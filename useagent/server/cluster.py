@@ -1,0 +1,21 @@
+"""The django-q2 cluster, as the supervisor runs it."""
+
+import os
+import signal
+
+import django
+
+from useagent.server.processes import die_with_parent
+
+if __name__ == "__main__":
+    # Left alone, django-q2's workers would outlive a killed parent and keep working.
+    os.register_at_fork(after_in_child=die_with_parent)
+    django.setup()
+
+    from django_q.cluster import Cluster
+
+    cluster = Cluster()
+    cluster.start()
+    # Duties are transactions that are found again from the tables, so there is nothing to finish first.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    cluster.sentinel.join()

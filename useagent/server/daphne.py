@@ -1,0 +1,161 @@
+"""All that we change in Daphne: back-pressure, a body limit, bodies read as needed, and a drain on SIGTERM."""
+
+import asyncio
+import io
+import re
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import IO, Any
+
+import msgspec
+from daphne import http_protocol, server
+from django.conf import settings
+
+from apps.core.asgi import UPLOAD_PATHS
+from apps.core.background import Service, keep_running
+from apps.core.problems import CONTENT_TYPE
+from apps.core.rest import too_large
+
+UNSENT_BYTES = 256 * 1024
+CHUNK_BYTES = 256 * 1024
+DRAIN_SECONDS = 5
+#: A refused body is read and dropped up to this much, so that its sender gets to read the answer.
+DISCARDED_BYTES = 64 * 2**20
+
+
+class Request(http_protocol.WebRequest):
+    body: IO[bytes] | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Twisted would read every form into memory, though only Django looks at it.
+        super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})
+        self._size = 0
+        self._refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(length)
+        path = self.channel._path.decode("latin-1")
+        is_upload = any(re.match(pattern, path) for pattern in UPLOAD_PATHS)
+        # An upload may come as a form, whose wrapping is not part of the file.
+        self._limit = settings.MAX_UPLOAD_BYTES + 4096 if is_upload else settings.MAX_REQUEST_BYTES
+        if (length or 0) > self._limit:
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._size > self._limit and not self._refused:
+            self._refuse()
+        if not self._refused:
+            super().handleContentChunk(data)
+        elif self._size > self._limit + DISCARDED_BYTES:
+            self.channel.transport.abortConnection()
+
+    def process(self) -> Any:
+        if self._refused:
+            return self.channel.transport.loseConnection()
+        if self._size:
+            # Django takes a body with no length, as a chunked one has, to be empty.
+            self.requestHeaders.setRawHeaders(b"content-length", [str(self._size).encode()])
+            self.requestHeaders.removeHeader(b"transfer-encoding")
+        if self._size > CHUNK_BYTES:
+            self.body, self.content = self.content, io.BytesIO()
+        return super().process()
+
+    def _refuse(self) -> None:
+        self._refused = True
+        stated = settings.MAX_REQUEST_BYTES if self._limit == settings.MAX_REQUEST_BYTES else settings.MAX_UPLOAD_BYTES
+        body = msgspec.json.encode(too_large(stated).body())
+        head = f"HTTP/1.1 413 Content Too Large\r\nContent-Type: {CONTENT_TYPE}\r\nContent-Length: {len(body)}\r\n"
+        self.channel.transport.write(f"{head}Connection: close\r\n\r\n".encode() + body)
+        self.requestHeaders.removeHeader(b"expect")
+
+
+http_protocol.WebRequest = Request
+
+
+class Server(server.Server):
+    def __init__(self, application: Any, descriptor: int, services: Sequence[Service]) -> None:
+        listener = socket.socket(fileno=descriptor)
+        listener.setblocking(False)
+        # Accepted connections inherit it. Without it, a second small write waits for the first one's ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._family, self._descriptor = listener.family, listener.detach()
+        self._services, self._tasks = services, set[asyncio.Task[None]]()
+        self._draining = False
+        super().__init__(
+            application,
+            endpoints=["the supervisor's socket"],
+            signal_handlers=False,
+            request_buffer_size=CHUNK_BYTES + 1,
+            websocket_timeout=-1,
+            websocket_max_message_size=2 * 2**20,
+            websocket_max_frame_size=2 * 2**20,
+            ready_callable=self._begin,
+        )
+        self.endpoints = []
+
+    def _begin(self) -> None:
+        self._port = server.reactor.adoptStreamPort(self._descriptor, self._family, self.http_factory)
+        loop = server.twisted_loop
+        self._tasks.update(loop.create_task(keep_running(each)) for each in self._services)
+        loop.add_signal_handler(signal.SIGTERM, lambda: self._tasks.add(loop.create_task(self._drain())))
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any]:
+        queue: asyncio.Queue[Any] = asyncio.Queue()
+        body = getattr(protocol, "body", None)
+        scope["asgi"] = {"version": "3.0"}
+        receive = _from_file(body, queue) if body else queue.get
+        running = self.application(scope, receive, partial(self.handle_reply, protocol))
+        self.connections[protocol]["application_instance"] = server.twisted_loop.create_task(running)
+        return queue
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        """Returns only when the client has taken most of what was sent, so a slow one holds up only its sender."""
+        if self._draining and message["type"] == "http.response.start" and protocol.channel:
+            protocol.channel.persistent = False
+            protocol.setHeader(b"connection", b"close")
+        await super().handle_reply(protocol, message)
+        if message["type"] == "websocket.send" or message.get("more_body"):
+            pause = 0.001
+            while _unsent(protocol.transport) > UNSENT_BYTES:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 0.25)
+
+    async def _drain(self) -> None:
+        """Take no more connections, and let requests in flight finish. Streams resume by cursor elsewhere."""
+        self._draining = True
+        self._port.stopReading()  # Not `stopListening`, which could shut down the socket that others share.
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while any(map(self._in_flight, self.connections.items())) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        await asyncio.sleep(0.05)
+        server.reactor.crash()
+
+    @staticmethod
+    def _in_flight(connection: tuple[Any, dict[str, Any]]) -> bool:
+        protocol, details = connection
+        return isinstance(protocol, Request) and "disconnected" not in details and not protocol.startedWriting
+
+
+def _unsent(transport: Any) -> int:
+    if not transport or not transport.connected:
+        return 0
+    return len(transport.dataBuffer) - transport.offset + transport._tempDataLen
+
+
+def _from_file(body: IO[bytes], queue: asyncio.Queue[Any]) -> Any:
+    body.seek(0)
+
+    async def receive() -> dict[str, Any]:
+        if body.closed:
+            return await queue.get()
+        if chunk := body.read(CHUNK_BYTES):
+            await asyncio.sleep(0)
+            return {"type": "http.request", "body": chunk, "more_body": True}
+        body.close()
+        return await queue.get()  # Daphne's own message for the empty body that it was left with.
+
+    return receive

@@ -1,0 +1,42 @@
+"""The web process: it boots, and then serves the supervisor's socket."""
+
+import asyncio
+import gc
+import os
+import sys
+
+import uvloop
+
+
+def main() -> None:
+    gc.disable()  # Nothing that is imported here is ever garbage.
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # Daphne makes its loop as it is imported.
+
+    from django.db import InterfaceError, OperationalError, connection
+
+    from useagent.config import SetupError
+    from useagent.server.supervisor import REFUSED
+
+    try:
+        from apps.core.background import service
+        from apps.core.wakeups import hub
+        from useagent.asgi import application
+        from useagent.boot import boot
+        from useagent.server.daphne import Server
+
+        boot()
+    except SetupError as error:
+        print(error, file=sys.stderr)
+        sys.exit(REFUSED)
+    except (OperationalError, InterfaceError) as error:
+        sys.exit(f"The database went away during boot: {str(error).strip().splitlines()[0]}")
+    connection.close()
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    Server(application, int(os.environ["USEAGENT_SOCKET_FD"]), [hub.serve, *service]).run()
+    os._exit(0)  # Threads that hold long polls open would delay an ordinary exit.
+
+
+if __name__ == "__main__":
+    main()
