@@ -2,13 +2,14 @@
 
 import os
 from importlib import import_module
+from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 from django.urls import re_path
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "useagent.settings")
-django_application = get_asgi_application()
+django_application: Any = get_asgi_application()
 
 from apps.commands import fast  # noqa: E402
 from apps.core.asgi import Receive, Scope, Send, Socket  # noqa: E402

@@ -35,7 +35,7 @@ def is_operator(request: HttpRequest) -> bool:
 
 def operator(request: HttpRequest, organization_id: UUID) -> Actor:
     """The admin's user, as an actor in the organization of a row that they can see."""
-    member = current_members().filter(user_id=request.user.pk, organization_id=organization_id).first()
+    member = current_members().filter(user_id=request.user.pk or 0, organization_id=organization_id).first()
     actor = member_actor(member) if member else Actor(organization_id, None, str(request.user), Role.VIEWER)
     return replace(actor, role=Role.OWNER, superuser=True) if is_superuser(request) else actor
 

@@ -22,7 +22,7 @@ def create_key(
     if expires_at and expires_at <= timezone.now():
         raise invalid("expires_at", "This time has passed.")
     # A key that expires must not be able to make one that outlives it.
-    if parent := ApiKey.objects.filter(id=actor.key_id).values_list("expires_at", flat=True).first():
+    if actor.key_id and (parent := ApiKey.objects.get(id=actor.key_id).expires_at):
         expires_at = min(expires_at or parent, parent)
     token = new_token("ua_")
     key = ApiKey.objects.create(

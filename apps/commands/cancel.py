@@ -37,7 +37,7 @@ def cancel_run(actor: Actor, run: Run) -> tuple[Run, bool]:
 
 def cancel_runs(actor: Actor, runs: QuerySet[Run]) -> int:
     """Newest first, so that ending one run never starts another that is about to be cancelled."""
-    chosen = list(runs.filter(status__in=OPEN).order_by("-id").values_list("id", "thread_id", named=True))
+    chosen = list(runs.filter(status__in=OPEN).order_by("-id").only("id", "thread_id"))
     for start in range(0, len(chosen), RUNS_PER_COMMIT):
         with open_batch() as batch:
             for run in state.lock_runs(batch, chosen[start : start + RUNS_PER_COMMIT]):

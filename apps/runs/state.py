@@ -100,10 +100,8 @@ def emit(batch: Batch, run: Run, kind: str, data: dict[str, Any]) -> None:
 
 
 def enqueue(batch: Batch, thread: Thread, run: Run) -> None:
-    if thread.cursor:
-        line = _lines(batch, thread)[thread.id]
-    else:
-        line = batch.memo("lines", dict).setdefault(thread.id, _Line())
+    lines: dict[UUID, _Line] = batch.memo("lines", dict)
+    line = _lines(batch, thread)[thread.id] if thread.cursor else lines.setdefault(thread.id, _Line())
     if line.whole:
         line.runs.append(run)
     run.waiting_on = "thread"

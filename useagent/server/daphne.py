@@ -27,6 +27,7 @@ DISCARDED_BYTES = 64 * 2**20
 
 
 class Request(http_protocol.WebRequest):
+    content: IO[bytes]
     body: IO[bytes] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -95,7 +96,7 @@ class Server(server.Server):
             websocket_max_frame_size=2 * 2**20,
             ready_callable=self._begin,
         )
-        self.endpoints = []
+        self.endpoints: list[str] = []
 
     def _begin(self) -> None:
         self._port = server.reactor.adoptStreamPort(self._descriptor, self._family, self.http_factory)

@@ -16,16 +16,8 @@ from apps.sandboxes.keeper.config import Config
 Mount = tuple[str, str, bool]
 INSIDE = Path(__file__).with_name("inside")
 SYSTEM = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
-ETC = (
-    "alternatives",
-    "ssl/certs",
-    "ssl/openssl.cnf",
-    "ssl/cert.pem",
-    "pki/tls/certs",
-    "pki/ca-trust",
-    "fonts",
-)
-ETC += ("ca-certificates", "ld.so.cache", "mime.types", "os-release", "protocols", "services", "chromium.d")
+ETC = ["alternatives", "ssl/certs", "ssl/openssl.cnf", "ssl/cert.pem", "pki/tls/certs", "pki/ca-trust", "fonts"]
+ETC += ["ca-certificates", "ld.so.cache", "mime.types", "os-release", "protocols", "services", "chromium.d"]
 
 
 def base_command() -> list[str]:

@@ -49,7 +49,7 @@ class LocalProvider:
             path.mkdir(parents=True, exist_ok=True)
         # Locked here and handed down, so that there is no moment at which a starting keeper looks dead.
         with (
-            open(os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)) as lock,
+            (folder / "lock").open("ab") as lock,
             (folder / "log").open("ab") as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
