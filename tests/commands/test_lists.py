@@ -1,0 +1,38 @@
+import pytest
+
+from apps.commands import quota
+
+
+@pytest.fixture
+def submit(api):
+    return lambda **request: api.post("/api/v1/runs", {"prompt": "true", "engine": "shell", **request}).json()
+
+
+def ids(answer):
+    return [run["id"] for run in answer.json()["results"]]
+
+
+def test_runs_are_listed_newest_first_and_filtered(api, submit):
+    old, new = submit(metadata={"team": "web", "n": 7}), submit(metadata={"team": "db"})
+    assert ids(api.get("/api/v1/runs")) == [new["id"], old["id"]]
+    for query in ("metadata.team=web", "metadata.n=7", 'metadata={"team":"web"}&status=queued,running'):
+        assert ids(api.get(f"/api/v1/runs?{query}")) == [old["id"]]
+    first = api.get("/api/v1/runs?limit=1")
+    assert ids(api.get(first.json()["next"])) == [old["id"]]
+
+
+def test_bulk_cancel_needs_a_filter_that_it_knows(api, submit):
+    doomed, kept = submit(metadata={"batch": "a"}), submit()
+    assert api.post("/api/v1/runs/cancel").status_code == 400
+    assert "metdata" in api.post("/api/v1/runs/cancel?metdata.batch=a").json()["detail"]
+    assert api.post("/api/v1/runs/cancel", {"metadata": {"batch": "a"}}).json() == {"cancelled": 1}
+    assert ids(api.get("/api/v1/runs?status=cancelled")) == [doomed["id"]]
+    assert ids(api.get("/api/v1/runs?status=queued")) == [kept["id"]]
+
+
+def test_a_full_queue_refuses_new_runs_but_answers_replays(api, settings, monkeypatch):
+    settings.MAX_QUEUED = 2
+    monkeypatch.setattr(quota, "_room", {})
+    request = {"prompt": "true", "engine": "shell"}
+    codes = [api.post("/api/v1/runs", request, headers={"Idempotency-Key": key}).status_code for key in "abca"]
+    assert codes == [201, 201, 429, 200]
