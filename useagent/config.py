@@ -29,11 +29,19 @@ def host() -> str:
     return os.environ.get("USEAGENT_HOST", "").strip() or "127.0.0.1"
 
 
-def port() -> int:
-    given = os.environ.get("USEAGENT_PORT", "").strip() or "8000"
-    if not given.isdecimal() or not 0 < int(given) < 65536:
-        raise SetupError(f"USEAGENT_PORT must be a number from 1 to 65535, not {given!r}.")
+def _number(name: str, default: int, most: int) -> int:
+    given = os.environ.get(name, "").strip() or str(default)
+    if not given.isdecimal() or not 0 < int(given) <= most:
+        raise SetupError(f"{name} must be a number from 1 to {most}, not {given!r}.")
     return int(given)
+
+
+def port() -> int:
+    return _number("USEAGENT_PORT", 8000, 65535)
+
+
+def web_processes() -> int:
+    return _number("USEAGENT_WEB_PROCESSES", 1, 64)
 
 
 def flag(name: str) -> bool:

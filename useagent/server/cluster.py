@@ -12,10 +12,13 @@ if __name__ == "__main__":
     os.register_at_fork(after_in_child=die_with_parent)
     django.setup()
 
-    from django_q.cluster import Cluster
+    from django_q.cluster import Cluster, Sentinel
 
+    # A dead worker may have held the queue's lock or a duty. A new cluster is sure to be whole, and a new worker not.
+    Sentinel.reincarnate = lambda self, process: os._exit(1)
     cluster = Cluster()
     cluster.start()
     # Duties are transactions that are found again from the tables, so there is nothing to finish first.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     cluster.sentinel.join()
+    os._exit(1)

@@ -49,8 +49,10 @@ class Supervisor:
         self._postgres, self._presence = postgres, presence
         env = {**own_code(), "DJANGO_SETTINGS_MODULE": "useagent.settings"}
         web_env = {**env, "USEAGENT_PROCESS": "web", "USEAGENT_SOCKET_FD": str(listener.fileno())}
-        self._web = Child("web", python("useagent.server.web"), web_env, [listener.fileno()])
-        self._children = [self._web, Child("cluster", python("useagent.server.cluster"), env)]
+        names = ["web", *(f"web-{number}" for number in range(2, config.web_processes() + 1))]
+        webs = [Child(name, python("useagent.server.web"), web_env, [listener.fileno()]) for name in names]
+        self._web = webs[0]
+        self._children = [*webs, Child("cluster", python("useagent.server.cluster"), env)]
         self._booted = self._stopping = False
 
     def run(self) -> int:
@@ -86,7 +88,7 @@ class Supervisor:
                 return False
             say(f"The {child.name} process {fault}, and is being started again.")
             child.finish(0)
-        # The web process boots the database, so the cluster waits for it.
+        # The first web process boots the database, so the others wait for it.
         if not child.process and time.monotonic() >= child.start_at and (self._booted or child is self._web):
             child.start()
         return True
