@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from useagent.cli import commands
+from useagent.cli.terminal import one_line
+from useagent.client.errors import Unreachable, UseAgentError
 from useagent.config import SetupError
 
 
@@ -24,8 +26,12 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except SetupError as error:
-            raise click.ClickException(str(error)) from None
+        except Unreachable as error:
+            again = f" It may have been accepted: to be safe, repeat it with --key {error.key}."
+            fix = again if error.sent and error.key else " Is `useagent serve` running?"
+            raise click.ClickException(one_line(f"{error}{fix}")) from None
+        except (SetupError, UseAgentError) as error:
+            raise click.ClickException(one_line(error)) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
