@@ -1,0 +1,105 @@
+"""REST: environments and git credentials."""
+
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.audit import audit
+from apps.accounts.encryption import encrypt
+from apps.accounts.models import Role
+from apps.accounts.viewsets import ScopedViewSet
+from apps.core.problems import Problem
+from apps.core.rest import StrictModel, checked
+from apps.core.router import router
+from apps.repos import credentials
+from apps.repos.models import Environment, GitCredential
+
+
+class OwnersViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, ScopedViewSet):
+    """Settings that owners keep. Each is found by its id or by its name."""
+
+    write_role = Role.OWNER
+    lookup_value_regex = "[^/]+"
+    name_field: str
+
+    def get_object(self) -> Any:
+        asked, rows = self.kwargs["pk"].lower().replace("\0", " "), self.get_queryset()
+        return rows.filter(**{self.name_field: asked}).first() or super().get_object()
+
+    @transaction.atomic
+    def perform_destroy(self, row: Any) -> None:
+        audit(self.actor, f"{row._meta.model_name}.deleted", row)
+        row.delete()
+
+
+class EnvironmentSerializer(StrictModel):
+    setup = serializers.CharField(max_length=64_000, required=False, allow_blank=True, trim_whitespace=False)
+    variables = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False), required=False
+    )
+    secrets = serializers.ListField(child=serializers.CharField(), required=False)
+    folders = serializers.ListField(child=serializers.CharField(), required=False)
+    lock_files = serializers.ListField(child=serializers.CharField(), required=False)
+
+    class Meta:
+        model = Environment
+        fields = ["id", "name", "setup", "variables", "secrets", "folders", "lock_files", "image", "created_at"]
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        Environment(**given).clean_fields(exclude={field.name for field in Environment._meta.fields} - given.keys())
+        return given
+
+
+class EnvironmentViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, OwnersViewSet):
+    queryset = Environment.objects.all()
+    serializer_class = EnvironmentSerializer
+    name_field = "name"
+
+    def perform_create(self, serializer: Any) -> None:
+        self._save(serializer, "environment.created")
+
+    def perform_update(self, serializer: Any) -> None:
+        self._save(serializer, "environment.changed")
+
+    def _save(self, serializer: Any, action: str) -> None:
+        try:
+            with transaction.atomic():
+                audit(self.actor, action, serializer.save(organization_id=self.actor.organization_id))
+        except IntegrityError:
+            raise Problem(409, "name_taken", "There is already an environment of this name.") from None
+
+
+class GitCredentialSerializer(StrictModel):
+    token = serializers.CharField(write_only=True, max_length=4000, validators=[credentials.check_token])
+
+    class Meta:
+        model = GitCredential
+        fields = ["id", "host", "username", "token", "api_url", "created_at"]
+        extra_kwargs = {"api_url": {"validators": [credentials.check_api_url]}}
+
+    def validate_host(self, host: str) -> str:
+        return credentials.clean_host(host)
+
+
+class GitCredentialViewSet(OwnersViewSet):
+    queryset = GitCredential.objects.all()
+    serializer_class = GitCredentialSerializer
+    name_field = "host"
+
+    @transaction.atomic
+    def create(self, request: Request) -> Response:
+        """Store a host's token. Storing another replaces it."""
+        given = checked(GitCredentialSerializer, request.data)
+        given["encrypted_token"] = encrypt(given.pop("token"))
+        credential, _ = GitCredential.objects.update_or_create(
+            organization_id=self.actor.organization_id, host=given["host"], defaults=given
+        )
+        audit(self.actor, "gitcredential.set", credential)
+        return Response(GitCredentialSerializer(credential).data, status=201)
+
+
+router.register("environments", EnvironmentViewSet)
+router.register("git-credentials", GitCredentialViewSet)
