@@ -7,9 +7,10 @@ from django.contrib.auth import forms, views
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.accounts import membership
 from apps.accounts.actors import current_members
@@ -58,7 +59,8 @@ def account(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     if "organization" in request.POST:
         request.session["organization"] = request.POST["organization"]
-        return redirect("/")
+        back = request.POST.get("next")
+        return HttpResponseRedirect(back if back and url_has_allowed_host_and_scheme(back, None) else "/")
     form_class: Any = forms.PasswordChangeForm if user.has_usable_password() else forms.SetPasswordForm
     form = form_class(user, request.POST or None)
     if form.is_valid():

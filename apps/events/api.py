@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import django_filters
 import msgspec
 from django.db import connection
+from django.db.models import F, FilteredRelation, Q, QuerySet
 from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import mixins, serializers
@@ -61,11 +63,38 @@ class ByActivity(Pagination):
     ordering = "-active_at"
 
 
+class ListedThreadSerializer(ThreadSerializer):
+    waiting_on = serializers.CharField(allow_null=True, help_text="That of its run in flight.")
+
+    class Meta(ThreadSerializer.Meta):
+        fields = [*ThreadSerializer.Meta.fields, "waiting_on"]
+
+
+class AnyOf(django_filters.BaseInFilter, django_filters.CharFilter):
+    pass
+
+
+class ThreadFilter(django_filters.FilterSet):
+    status = AnyOf()
+    waiting_on = AnyOf()
+    creator = django_filters.CharFilter()
+    search = django_filters.CharFilter(method="with_words", max_length=200, help_text="Words that the title has.")
+
+    def with_words(self, threads: QuerySet[Thread], name: str, text: str) -> QuerySet[Thread]:
+        return threads.filter(*(Q(title__icontains=word) for word in text.split()))
+
+
 class ThreadViewSet(mixins.ListModelMixin, ScopedViewSet):
     queryset = Thread.objects.all()
-    serializer_class = ThreadSerializer
+    serializer_class = ListedThreadSerializer
     pagination_class = ByActivity
-    filterset_fields = ["status", "creator"]
+    filterset_class = ThreadFilter
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        if self.detail:
+            return queryset
+        in_flight = FilteredRelation("runs", condition=Q(runs__status="running"))
+        return super().filter_queryset(queryset.annotate(in_flight=in_flight, waiting_on=F("in_flight__waiting_on")))
 
     @extend_schema(parameters=[SnapshotQuery], responses=SNAPSHOT)
     def retrieve(self, request: Request, pk: str) -> Response:
