@@ -54,6 +54,12 @@ class Turn:
         if not self.stopping:
             self._stopped.set_result(outcome)
 
+    def enlist(self, name: str) -> Any:
+        """A feature that a tool turns out to need in the middle of the turn. Its `finish` will be called."""
+        if (feature := self.keeper.feature(name)) not in self._features:
+            self._features.append(feature)
+        return feature
+
     def record(self, frame: Frame) -> None:
         self.recorder.record(frame)
         self.check_budget()

@@ -69,4 +69,5 @@ def _content(answer: dict[str, Any]) -> dict[str, Any]:
             "content": [{"type": "text", "text": f"{error['code']}: {error['message']}"}],
             "isError": True,
         }
-    return {"content": [{"type": "text", "text": json.dumps(answer["result"], ensure_ascii=False)}]}
+    text = {"type": "text", "text": json.dumps(answer["result"], ensure_ascii=False)}
+    return {"content": [text, *answer.get("images", [])]}

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
+from apps.sandboxes.keeper import steps
+
 if TYPE_CHECKING:
     from apps.sandboxes.keeper.keeper import Keeper
 
@@ -34,7 +36,7 @@ async def call(keeper: "Keeper", name: str, arguments: dict[str, Any]) -> dict[s
         return error("run_ended", "Tools can be called only during a run.")
     if name.startswith("_"):
         return error("unknown_tool", f"There is no tool named {name!r}.")
-    return await turn.call(name, arguments)
+    return await steps.perform(turn, name, arguments)
 
 
 async def handle(keeper: "Keeper", request: web.BaseRequest) -> web.StreamResponse:
