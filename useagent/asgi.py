@@ -12,7 +12,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "useagent.settings")
 django_application: Any = get_asgi_application()
 
 from apps.commands import fast  # noqa: E402
-from apps.core.asgi import Receive, Scope, Send, Socket  # noqa: E402
+from apps.core.asgi import Receive, Scope, Send, Socket, shortcut  # noqa: E402
 from useagent.modules import app_modules  # noqa: E402
 
 import_module("useagent.urls")
@@ -25,7 +25,8 @@ def _without_slash(scope: Scope) -> None:
 
 async def _http(scope: Scope, receive: Receive, send: Send) -> None:
     _without_slash(scope)
-    await (fast.create_run if fast.wanted(scope) else django_application)(scope, receive, send)
+    endpoint = fast.create_run if fast.wanted(scope) else next(filter(None, (find(scope) for find in shortcut)), None)
+    await (endpoint or django_application)(scope, receive, send)
 
 
 async def _no_such_socket(scope: Scope, receive: Receive, send: Send) -> None:

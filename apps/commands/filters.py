@@ -12,7 +12,12 @@ class AnyOf(django_filters.BaseInFilter, django_filters.ChoiceFilter):
     pass
 
 
+class AnyId(django_filters.BaseInFilter, django_filters.UUIDFilter):
+    pass
+
+
 class RunFilter(django_filters.FilterSet):
+    id = AnyId()
     status = AnyOf(choices=Status.choices)
     waiting_on = AnyOf(choices=WaitingOn.choices)
     creator = django_filters.CharFilter()

@@ -5,14 +5,18 @@ from typing import Any
 
 import msgspec
 
+from apps.core.hooks import Hook
 from apps.core.problems import CONTENT_TYPE, Problem
 
 Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
+Endpoint = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 #: Paths, as regular expressions, whose bodies may be as large as an upload. Apps add theirs when imported.
 UPLOAD_PATHS: list[str] = []
+#: Returns the endpoint that serves an HTTP request ahead of Django, if it has one.
+shortcut: Hook[Callable[[Scope], Endpoint | None]] = Hook()
 
 
 def header(scope: Scope, name: bytes) -> str | None:

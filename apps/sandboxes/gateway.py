@@ -11,6 +11,7 @@ from uuid import UUID
 
 import jsonschema
 from django.db import InterfaceError, OperationalError
+from referencing import Registry
 
 from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
@@ -76,7 +77,8 @@ def _list(batch: Batch, run: Run, call: GatewayCall) -> Any:
 
 
 def check_input(schema: dict[str, Any], value: Any) -> None:
-    validator = jsonschema.validators.validator_for(schema)(schema)
+    # With no registry given, jsonschema would fetch any URL that a `$ref` names.
+    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
     if error := jsonschema.exceptions.best_match(validator.iter_errors(value)):
         raise invalid(".".join(["input", *map(str, error.absolute_path)]), clip(error.message, 300))
 
