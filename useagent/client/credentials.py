@@ -16,13 +16,16 @@ def path() -> Path:
     return config.home() / "credentials.json"
 
 
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
 def clean_url(given: str) -> str:
     """A server's address as people paste it: with no scheme, a final slash, or the API's own path."""
     url = given.strip()
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
-        is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-        scheme = parts.scheme or ("http" if is_local else "https")
+        scheme = parts.scheme or ("http" if is_local(parts.geturl()) else "https")
         if scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username or " " in url:
             raise ValueError
     except ValueError:
