@@ -10,29 +10,63 @@ from typing import Any
 from apps.engines import inside
 
 SHELL = "shell"
-ARCHITECTURE = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+LINUX = "linux-" + {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+#: The Node.js that engines run on, within the engines' folder. It is not on the agent's PATH.
+NODE = "node/bin/node"
+RELAY = f"{inside.DESK_URL}/model"
+NO_KEY = "held-by-the-keeper"
+#: A gateway tool may wait for hours. The run's own limits end it, so an engine's timeout must not.
+TOOL_MILLISECONDS = 7 * 86_400_000
+ANY_API = ("compatible", "anthropic", "openai", "google")
+Start = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Packaged:
     name: str
-    package: str
     version: str
-    #: From its folder inside the sandbox and the model's name, the `command` and `env` that start it.
-    launch: Callable[[str, str], dict[str, Any]]
+    #: The package that holds its program for this machine.
+    program: str
+    #: The model APIs that it speaks.
+    apis: tuple[str, ...]
+    #: From its `node_modules` inside the sandbox, the model and the API: its `command` and `env`. It may add
+    #: `setup`, requests for each session, and `asking_env`, for runs whose tool calls need approval.
+    start: Callable[[str, str, str], Start]
+    needs_node: bool = True
 
     @property
     def folder(self) -> str:
         return f"{self.name}-{self.version}"
 
     def installed(self, engines: Path) -> bool:
-        return (engines / self.folder).is_dir()
+        return (engines / self.folder).is_dir() and (not self.needs_node or (engines / NODE).exists())
 
 
-def _opencode(folder: str, model: str) -> dict[str, Any]:
+def _node(script: str, *arguments: str) -> list[str]:
+    return [f"{inside.ENGINES}/{NODE}", script, *arguments]
+
+
+def _after_writing(path: str, text: str, command: list[str]) -> list[str]:
+    """The sandbox writes the file itself, since nothing outside it may follow its symlinks."""
+    script = 'mkdir -p "${1%/*}" && printf %s "$2" > "$1" && shift 2 && exec "$@"'
+    return ["sh", "-c", script, "sh", f"{inside.HOME}/{path}", text, *command]
+
+
+def _choose(model: str) -> list[Any]:
+    """A restored session remembers its earlier model, whatever the engine was started with."""
+    return ["session/set_config_option", {"configId": "model", "value": model}]
+
+
+def _opencode(modules: str, model: str, api: str) -> Start:
+    package, path = {
+        "anthropic": ("anthropic", "/v1"),
+        "google": ("google", "/v1beta"),
+        "openai": ("openai", ""),
+        "compatible": ("openai-compatible", ""),
+    }[api]
     provider = {
-        "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{inside.DESK_URL}/model", "apiKey": "held-by-the-keeper"},
+        "npm": f"@ai-sdk/{package}",
+        "options": {"baseURL": RELAY + path, "apiKey": NO_KEY},
         "models": {model: {"tool_call": True, "limit": {"context": 128_000, "output": 16_000}}},
     }
     config = {
@@ -40,14 +74,74 @@ def _opencode(folder: str, model: str) -> dict[str, Any]:
         "enabled_providers": ["relay"],
         "provider": {"relay": provider},
         "share": "disabled",
-        "permission": {"bash": "ask", "edit": "ask"},
+        "snapshot": False,
+        "agent": {"title": {"disable": True}},
+        "permission": dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask"),
+        "experimental": {"continue_loop_on_deny": True, "mcp_timeout": TOOL_MILLISECONDS},
     }
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
     return {
-        "command": [f"{folder}/node_modules/opencode-linux-{ARCHITECTURE}/bin/opencode", "acp"],
+        "command": [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"],
         "env": {**env, "OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
+        "setup": [_choose(f"relay/{model}")],
     }
 
 
-PACKAGED = {"opencode": Packaged("opencode", f"opencode-linux-{ARCHITECTURE}", "1.19.5", _opencode)}
+def _claude(modules: str, model: str, api: str) -> Start:
+    off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+    env = dict.fromkeys((*off, "DISABLE_ERROR_REPORTING"), "1") | {"MCP_TOOL_TIMEOUT": str(TOOL_MILLISECONDS)}
+    return {
+        "command": _node(f"{modules}/@agentclientprotocol/claude-agent-acp/dist/index.js"),
+        "env": {**env, "ANTHROPIC_BASE_URL": RELAY, "ANTHROPIC_API_KEY": NO_KEY, "ANTHROPIC_MODEL": model},
+        "setup": [["session/set_mode", {"modeId": "default"}]],
+    }
+
+
+CODEX_CONFIG = """\
+model = {model}
+model_provider = "relay"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features = {{ plugins = false, apps = false }}
+model_providers.relay = {{ name = "relay", base_url = "{relay}", env_key = "RELAY_KEY", wire_api = "responses" }}
+"""
+
+
+def _codex(modules: str, model: str, api: str) -> Start:
+    config = CODEX_CONFIG.format(model=json.dumps(model, ensure_ascii=False), relay=RELAY)
+    command = _node(f"{modules}/@agentclientprotocol/codex-acp/dist/index.js")
+    return {
+        "command": _after_writing(".codex/config.toml", config, command),
+        "env": {"NO_BROWSER": "1", "RELAY_KEY": NO_KEY, "INITIAL_AGENT_MODE": "agent-full-access"},
+        # Codex asks only in order to leave its own inner sandbox, so that one must allow nothing but reading.
+        "asking_env": {"INITIAL_AGENT_MODE": "read-only"},
+    }
+
+
+def _gemini(modules: str, model: str, api: str) -> Start:
+    config = {
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "tools": {"shell": {"enableInteractiveShell": False}},
+    }
+    command = _node(f"{modules}/@google/gemini-cli/bundle/gemini.js", "--acp", f"--model={model}")
+    env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    return {
+        "command": _after_writing(".gemini/settings.json", json.dumps(config), command),
+        "env": {**env, "GEMINI_API_KEY": NO_KEY, "GOOGLE_GEMINI_BASE_URL": RELAY},
+    }
+
+
+PACKAGED = {
+    engine.name: engine
+    for engine in (
+        Packaged("claude", "0.117.1", f"@anthropic-ai/claude-agent-sdk-{LINUX}", ("anthropic",), _claude),
+        Packaged("codex", "2.14.1", f"@openai/codex-{LINUX}", ("openai",), _codex),
+        Packaged("gemini", "0.72.0", "@google/gemini-cli", ("google",), _gemini),
+        Packaged("opencode", "1.19.5", f"opencode-{LINUX}", ANY_API, _opencode, needs_node=False),
+    )
+}

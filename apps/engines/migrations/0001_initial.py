@@ -25,11 +25,18 @@ class Migration(migrations.Migration):
                 ("command", models.JSONField(help_text="The program and its arguments, as a list.")),
                 ("env", models.JSONField(blank=True, default=dict)),
                 (
+                    "connection",
+                    models.SlugField(
+                        blank=True,
+                        db_index=False,
+                        help_text="The provider that it may call through the relay.",
+                        max_length=60,
+                    ),
+                ),
+                (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],
@@ -49,12 +56,21 @@ class Migration(migrations.Migration):
                 ("base_url", models.CharField(max_length=500)),
                 ("encrypted_key", models.TextField(editable=False)),
                 ("model", models.CharField(help_text="For runs that name no model.", max_length=200)),
+                ("engine", models.CharField(help_text="This engine prefers it to other connections.", max_length=60)),
+                (
+                    "retry_seconds",
+                    models.PositiveIntegerField(default=180, help_text="How long a run waits out a 429 or a 5xx."),
+                ),
+                (
+                    "private",
+                    models.BooleanField(
+                        default=False, help_text="A superuser made it, so it may be a private address."
+                    ),
+                ),
                 (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],

@@ -1,0 +1,86 @@
+"""What an organization may spend in a UTC day, and what it has spent."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, Sum
+from django.utils import timezone
+
+from apps.accounts.actors import Actor
+from apps.commands.accept import admit
+from apps.core.batch import Batch
+from apps.core.problems import Problem
+from apps.engines.catalog import PACKAGED, SHELL
+from apps.engines.models import Engine
+from apps.engines.translate import Frame
+from apps.events.models import Thread
+from apps.runs.ingest import on_frame
+from apps.runs.models import Run
+from apps.sandboxes.grants import grant
+from apps.sandboxes.instructions import tell
+from apps.spend.models import Budget, Charge
+
+TOTALS = {
+    "usd": Sum("cost_usd", default=0),
+    "unpriced_tokens": Sum("tokens", filter=Q(cost_usd=None), default=0),
+}
+grant(Budget, "SELECT")
+grant(Charge, "SELECT")
+
+
+class Day(NamedTuple):
+    usd: float
+    unpriced_tokens: int
+    daily_usd: float
+    daily_tokens: int
+
+    @property
+    def exhausted(self) -> str | None:
+        """Why nothing more may be spent today."""
+        if self.usd >= self.daily_usd:
+            reached = f"${self.daily_usd:,g}"
+        elif self.unpriced_tokens >= self.daily_tokens:
+            reached = f"{self.daily_tokens:,} tokens of unknown price"
+        else:
+            return None
+        return f"The organization has used its daily budget of {reached}. It starts again at 00:00 UTC."
+
+
+def today(organization_id: UUID) -> Day:
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    spent = Charge.objects.filter(organization_id=organization_id, created_at__gte=midnight).aggregate(**TOTALS)
+    own = Budget.objects.filter(organization_id=organization_id).first() or Budget()
+    return Day(
+        daily_usd=_lower(own.daily_usd, settings.MAX_DAILY_USD),
+        daily_tokens=_lower(own.daily_tokens, settings.MAX_DAILY_TOKENS),
+        **spent,
+    )
+
+
+def _lower(own: Any, operators: Any) -> Any:
+    return operators if own is None else min(own, operators)
+
+
+@admit
+def refuse_when_spent(batch: Batch, actor: Actor, settled: dict[str, Any], thread: Thread | None) -> None:
+    name, organization_id = settled["engine"], actor.organization_id
+    if name == SHELL or not (why := batch.memo(("day", organization_id), lambda: today(organization_id)).exhausted):
+        return
+    if name in PACKAGED or Engine.objects.filter(organization_id=organization_id, name=name).exclude(connection=""):
+        raise Problem(429, "budget_exceeded", why)
+
+
+@on_frame["charge"]
+def store_charge(batch: Batch, run: Run, frame: Frame) -> None:
+    charged = {name: frame[name] for name in ("model", "tokens", "cost_usd")}
+    batch.insert(Charge(organization_id=run.organization_id, run_id=run.id, created_at=batch.now, **charged))
+    batch.wake(f"sandbox:{run.sandbox_id}")
+
+
+@tell
+def stop_when_spent(run: Run) -> Iterator[dict[str, Any]]:
+    """A keeper knows what was left when its run began, but not what other runs have spent since."""
+    if run.usage and (why := today(run.organization_id).exhausted):
+        yield {"feature": "model", "exhausted": why}
