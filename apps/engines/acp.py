@@ -24,6 +24,10 @@ MAX_CHANGES, DIFF_CHARACTERS = 100, 64 * 1024
 MATCHED_LINES = 1000
 CONTEXT_LINES = 3
 _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
+_REPORT = re.compile(
+    r"(\nExit Code: (?P<code>\d{1,3}))?(\nSignal: (?P<signal>\d\d?))?"
+    r"(\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+\Z"
+)
 _NEW = {"title": "", "kind": "other", "started": False, "running": False, "seen": 0, "tail": "", "changes": []}
 
 
@@ -60,6 +64,7 @@ def _tool(tools: State, update: dict[str, Any]) -> Iterator[Draft]:
     tool_id, first = _string(update["toolCallId"])[:200], update["sessionUpdate"] == "tool_call"
     if tool_id not in tools and (not first or len(tools) >= MAX_OPEN_TOOLS):
         return
+    update = _without_report(update)
     tool = {**_NEW, **tools.get(tool_id, {})}
     tool.update({key: clip(_string(update[key]), 1000) for key in ("title", "kind") if update.get(key)})
     status = update.get("status")
@@ -80,6 +85,18 @@ def _tool(tools: State, update: dict[str, Any]) -> Iterator[Draft]:
     else:
         tools[tool_id] = tool  # Only now that the whole update has been read.
     yield from drafts
+
+
+def _without_report(update: dict[str, Any]) -> dict[str, Any]:
+    """Gemini ends a command with one text that holds its output and its exit code. This takes them apart."""
+    match update:
+        case {"kind": "execute", "status": "completed", "content": [{"content": {"text": str(text)}}]}:
+            if text.startswith("Output: ") and (found := _REPORT.search(text, max(0, len(text) - 2000))):
+                output = text[: found.start()].removeprefix("Output: ")
+                code = 128 + int(found["signal"]) if found["signal"] else int(found["code"] or 0)
+                told = {"terminal_output_delta": {"data": "" if output == "(empty)" else output}}
+                return {**update, "content": [], "_meta": {**told, "terminal_exit": {"exit_code": code}}}
+    return update
 
 
 def _title(tool: State, update: dict[str, Any]) -> str:

@@ -14,9 +14,12 @@ LINUX = "linux-" + {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(),
 #: The Node.js that engines run on, within the engines' folder. It is not on the agent's PATH.
 NODE = "node/bin/node"
 RELAY = f"{inside.DESK_URL}/model"
+MCP_URL = f"{inside.DESK_URL}/mcp"
 NO_KEY = "held-by-the-keeper"
 #: A gateway tool may wait for hours. The run's own limits end it, so an engine's timeout must not.
-TOOL_MILLISECONDS = 7 * 86_400_000
+TOOL_SECONDS = 7 * 86_400
+#: An engine spends a model call on a title for any session that has none.
+_NAME_IT = ["session/set_title", {"title": "UseAgent thread"}]
 ANY_API = ("compatible", "anthropic", "openai", "google")
 Start = dict[str, Any]
 
@@ -30,7 +33,8 @@ class Packaged:
     #: The model APIs that it speaks.
     apis: tuple[str, ...]
     #: From its `node_modules` inside the sandbox, the model and the API: its `command` and `env`. It may add
-    #: `setup`, requests for each session, and `asking_env`, for runs whose tool calls need approval.
+    #: `setup`, requests for each session; `asking_env`, for runs whose tool calls need approval; and
+    #: `has_gateway`, if its own configuration names the gateway, which is the only way to give that a timeout.
     start: Callable[[str, str, str], Start]
     needs_node: bool = True
 
@@ -77,7 +81,7 @@ def _opencode(modules: str, model: str, api: str) -> Start:
         "snapshot": False,
         "agent": {"title": {"disable": True}},
         "permission": dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask"),
-        "experimental": {"continue_loop_on_deny": True, "mcp_timeout": TOOL_MILLISECONDS},
+        "experimental": {"continue_loop_on_deny": True, "mcp_timeout": TOOL_SECONDS * 1000},
     }
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
@@ -89,34 +93,42 @@ def _opencode(modules: str, model: str, api: str) -> Start:
 
 
 def _claude(modules: str, model: str, api: str) -> Start:
-    off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
-    env = dict.fromkeys((*off, "DISABLE_ERROR_REPORTING"), "1") | {"MCP_TOOL_TIMEOUT": str(TOOL_MILLISECONDS)}
+    # Scheduled and background work would go on after the run, when the relay takes no calls.
+    off = ("NONESSENTIAL_TRAFFIC", "CRON", "BACKGROUND_TASKS")
+    flags = [f"CLAUDE_CODE_DISABLE_{name}" for name in off] + ["CLAUDE_CODE_ENABLE_TODO_TOOLS"]
+    flags += ["DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"]
+    env = {"ANTHROPIC_BASE_URL": RELAY, "ANTHROPIC_API_KEY": NO_KEY, "ANTHROPIC_MODEL": model}
     return {
         "command": _node(f"{modules}/@agentclientprotocol/claude-agent-acp/dist/index.js"),
-        "env": {**env, "ANTHROPIC_BASE_URL": RELAY, "ANTHROPIC_API_KEY": NO_KEY, "ANTHROPIC_MODEL": model},
-        "setup": [["session/set_mode", {"modeId": "default"}]],
+        "env": {**dict.fromkeys(flags, "1"), **env, "MCP_TOOL_TIMEOUT": str(TOOL_SECONDS * 1000)},
+        "setup": [["session/set_mode", {"modeId": "default"}], _NAME_IT],
     }
 
 
-CODEX_CONFIG = """\
-model = {model}
-model_provider = "relay"
-check_for_update_on_startup = false
-analytics.enabled = false
-feedback.enabled = false
-features = {{ plugins = false, apps = false }}
-model_providers.relay = {{ name = "relay", base_url = "{relay}", env_key = "RELAY_KEY", wire_api = "responses" }}
-"""
-
-
 def _codex(modules: str, model: str, api: str) -> Start:
-    config = CODEX_CONFIG.format(model=json.dumps(model, ensure_ascii=False), relay=RELAY)
+    config = {
+        "model": model,
+        "model_provider": "relay",
+        "model_providers.relay.name": "relay",
+        "model_providers.relay.base_url": RELAY,
+        "model_providers.relay.env_key": "RELAY_KEY",
+        "model_providers.relay.wire_api": "responses",
+        "mcp_servers.useagent.url": MCP_URL,
+        "mcp_servers.useagent.required": True,
+        "mcp_servers.useagent.tool_timeout_sec": TOOL_SECONDS,
+        "tools.update_plan.enabled": True,
+        **dict.fromkeys(("check_for_update_on_startup", "analytics.enabled", "feedback.enabled"), False),
+        **dict.fromkeys(("features.plugins", "features.apps"), False),
+    }
+    toml = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in config.items())
     command = _node(f"{modules}/@agentclientprotocol/codex-acp/dist/index.js")
     return {
-        "command": _after_writing(".codex/config.toml", config, command),
+        "command": _after_writing(".codex/config.toml", toml, command),
         "env": {"NO_BROWSER": "1", "RELAY_KEY": NO_KEY, "INITIAL_AGENT_MODE": "agent-full-access"},
         # Codex asks only in order to leave its own inner sandbox, so that one must allow nothing but reading.
         "asking_env": {"INITIAL_AGENT_MODE": "read-only"},
+        "setup": [_NAME_IT],
+        "has_gateway": True,
     }
 
 
@@ -127,12 +139,15 @@ def _gemini(modules: str, model: str, api: str) -> Start:
         "telemetry": {"enabled": False},
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "tools": {"shell": {"enableInteractiveShell": False}},
+        "mcpServers": {"useagent": {"httpUrl": MCP_URL, "timeout": TOOL_SECONDS * 1000}},
     }
-    command = _node(f"{modules}/@google/gemini-cli/bundle/gemini.js", "--acp", f"--model={model}")
+    # Only with --debug does it tell a command's exit code.
+    command = _node(f"{modules}/@google/gemini-cli/bundle/gemini.js", "--acp", "--debug", f"--model={model}")
     env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     return {
         "command": _after_writing(".gemini/settings.json", json.dumps(config), command),
         "env": {**env, "GEMINI_API_KEY": NO_KEY, "GOOGLE_GEMINI_BASE_URL": RELAY},
+        "has_gateway": True,
     }
 
 

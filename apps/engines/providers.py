@@ -17,7 +17,7 @@ class Provider(NamedTuple):
 #: Any other name is an OpenAI-compatible server, whose address and model must be given.
 PROVIDERS = {
     "anthropic": Provider("anthropic", "https://api.anthropic.com", "claude", "claude-opus-5-5", "ANTHROPIC_API_KEY"),
-    "openai": Provider("openai", "https://api.openai.com/v1", "codex", "gpt-5.5", "OPENAI_API_KEY"),
+    "openai": Provider("openai", "https://api.openai.com/v1", "codex", "gpt-6.2-sol", "OPENAI_API_KEY"),
     "google": Provider(
         "google", "https://generativelanguage.googleapis.com", "gemini", "gemini-3.1-pro-preview", "GEMINI_API_KEY"
     ),

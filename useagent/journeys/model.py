@@ -125,7 +125,7 @@ class Handler(BaseHTTPRequestHandler):
         dialect = next((speak for ending, speak in DIALECTS.items() if path.endswith(ending)), None)
         offered, said = offered_tools(body), user_text(body)
         marks = [mark for mark in _MARK.findall(said) if mark in self.server.scripts]
-        mark = marks[-1] if marks and offered and dialect else None
+        mark = marks[-1] if marks and offered and dialect and "format" not in body.get("text", {}) else None
         self.server.requests.append(Request(self.path, dict(self.headers), model, text, mark))
         if not self._has_key():
             return

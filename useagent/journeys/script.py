@@ -1,5 +1,6 @@
 """What a scripted model does, in steps that mean the same to every engine."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -72,23 +73,32 @@ def cut() -> Step:
 
 def tool_calls(step: Step, offered: list[str], request: str) -> Iterator[ToolCall]:
     """The calls that carry out a step, in the words of the engine that offers these tools."""
+    speakers = {"bash": _opencode, "Bash": _claude, "run_shell_command": _gemini}
+    speak = next((speakers[name] for name in speakers if name in offered), None)
     if step.kind == "call":
-        yield from _gateway(offered, *step.details)
-        return
-    for tool, speak in (("bash", _opencode), ("Bash", _claude), ("run_shell_command", _gemini)):
-        if tool in offered:
-            yield from speak(step.kind, *step.details)
-            return
-    yield from _codex(step.kind, "`sandbox_mode` is `read-only`" in request, *step.details)
+        calls = _gateway(offered, *step.details)
+    else:
+        confined = "`sandbox_mode` is `read-only`" in request.rpartition("Filesystem sandboxing defines")[2]
+        calls = speak(step.kind, *step.details) if speak else _codex(step.kind, confined, *step.details)
+    # With its newer models, Codex offers one tool, which runs JavaScript that calls the others.
+    return map(_as_javascript, calls) if "functions" in offered else calls
+
+
+def _as_javascript(call: ToolCall) -> ToolCall:
+    name = f"{call.namespace}__{call.name}" if call.namespace else call.name
+    return ToolCall("exec", f"text(await tools.{name}({json.dumps(call.arguments)}))")
 
 
 def _gateway(offered: list[str], tool: str, arguments: Json) -> Iterator[ToolCall]:
     if found := [name for name in offered if re.fullmatch(rf"(mcp_+)?useagent_+{re.escape(tool)}", name)]:
         yield ToolCall(found[0], arguments)
-        return
-    if "tool_search" in offered:
-        yield ToolCall("tool_search", {"query": tool})
-    yield ToolCall(tool, arguments, "mcp__useagent")
+    elif "ToolSearch" in offered:
+        yield ToolCall("ToolSearch", {"query": f"select:mcp__useagent__{tool}"})
+        yield ToolCall(f"mcp__useagent__{tool}", arguments)
+    else:
+        if "tool_search" in offered:
+            yield ToolCall("tool_search", {"query": tool})
+        yield ToolCall(tool, arguments, "mcp__useagent")
 
 
 def _opencode(kind: str, *details: str) -> Iterator[ToolCall]:

@@ -115,8 +115,8 @@ class Acp:
 
     async def _open_session(self, turn: Turn, rpc: Rpc, able: dict[str, Any]) -> str:
         """The thread's earlier session if the engine can restore it, or else a new one."""
-        tools = [MCP_SERVER] if (able.get("mcpCapabilities") or {}).get("http") else []
-        place = {"cwd": inside.WORKSPACE, "mcpServers": tools}
+        offer = (able.get("mcpCapabilities") or {}).get("http") and not turn.prompt["engine"].get("has_gateway")
+        place = {"cwd": inside.WORKSPACE, "mcpServers": [MCP_SERVER] if offer else []}
         name, earlier = turn.prompt["engine"]["name"], self._keeper.notes.read("session")
         if earlier and earlier["engine"] == name:
             ways = {
