@@ -3,6 +3,8 @@ from django.utils import timezone
 
 from apps.core.ids import new_id
 
+_IN_A_LANE = ~models.Q(lane="") & models.Q(dead=False)
+
 
 class Record(models.Model):
     """The base of the product's tables: a time-ordered id and a creation time."""
@@ -23,13 +25,16 @@ class OutboxRow(Record):
     payload = models.JSONField()
     attempts = models.PositiveIntegerField(default=0)
     next_try_at = models.DateTimeField(default=timezone.now, help_text="While it is being done, its lease.")
+    leased = models.BooleanField(default=False)
     dead = models.BooleanField(default=False)
     last_error = models.TextField(blank=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["kind", "next_try_at"], condition=models.Q(dead=False), name="outbox_due"),
-            models.Index(fields=["kind", "lane", "id"], condition=~models.Q(lane=""), name="outbox_lane"),
+            models.Index(fields=["kind", "lane", "id"], condition=_IN_A_LANE, name="outbox_lane"),
+            models.Index(fields=["kind", "lane", "next_try_at"], condition=_IN_A_LANE, name="outbox_lane_due"),
+            models.Index(fields=["kind"], condition=models.Q(leased=True), name="outbox_leased"),
         ]
 
     def __str__(self) -> str:

@@ -10,13 +10,14 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 from threading import Thread
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from apps.core import sql
 from apps.core.batch import Batch, open_batch, wake
 from apps.core.duties import duty
 from apps.core.models import OutboxRow
@@ -24,14 +25,20 @@ from apps.core.text import clip, storable
 
 MAX_ATTEMPTS = 12
 LOCAL_BATCH = 200
-REMOTE_THREADS = 16
 DRAIN_SECONDS = 20
 LEASE = timedelta(seconds=6)  # Renewed while a row is being done, so it only says how soon a crash is noticed.
+RENEW = timedelta(seconds=1)
+POLL_SECONDS = 0.1
+LINGER_SECONDS = 1.5  # A courier stays this long with nothing to do, and so is there for a row put off by a second.
+NO_LANE = "*"  # Remote rows that wait for no other.
 
+P = ParamSpec("P")
+T = TypeVar("T")
 LocalHandler = Callable[[Batch, list[OutboxRow]], None]
 RemoteHandler = Callable[[OutboxRow], None]
 log = logging.getLogger(__name__)
-_couriers: dict[str, Thread] = {}
+_couriers: dict[str, "Courier"] = {}
+_clerk = ThreadPoolExecutor(1, thread_name_prefix="outbox")
 
 
 class Later(Exception):
@@ -47,6 +54,7 @@ class Hopeless(Exception):
 
 
 def enqueue(batch: Batch, kind: str, payload: dict[str, Any], *, organization_id: UUID, lane: str = "") -> None:
+    lane = lane or (NO_LANE if kind in _couriers else "")
     batch.insert(OutboxRow(organization_id=organization_id, kind=kind, lane=lane, payload=payload))
     batch.wake(f"duty:{kind}")
 
@@ -68,29 +76,36 @@ def local(kind: str) -> Callable[[LocalHandler], LocalHandler]:
     return register
 
 
-def remote(kind: str) -> Callable[[RemoteHandler], RemoteHandler]:
-    """The handler runs outside any transaction, and must set its own timeouts."""
+def remote(kind: str, *, threads: int = 16, width: int = 1) -> Callable[[RemoteHandler], RemoteHandler]:
+    """The handler runs outside any transaction, and must set its own timeouts.
+
+    At most `threads` rows are done at a time. A lane's rows are done one by one and in order, so one that fails holds
+    up the rest until it is dead. With a `width`, a lane has that many going at once, in no order.
+    """
 
     def register(handler: RemoteHandler) -> RemoteHandler:
-        @duty(kind, every=1, pending=lambda: _ready(kind).exists())
-        def send_a_courier() -> None:
-            # The task returns at once, so that no receiver can tie up one of the cluster's workers.
-            if kind not in _couriers or not _couriers[kind].is_alive():
-                _couriers[kind] = Thread(target=_in_thread, args=(_drain_remote, kind, handler), daemon=True)
-                _couriers[kind].start()
-
+        courier = _couriers[kind] = Courier(kind, handler, threads, width)
+        duty(kind, every=1, pending=lambda: bool(courier.ready()))(courier.set_out)
         return handler
 
     return register
 
 
+def ask(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run ORM code on the couriers' one connection, so that a handler holds none while it waits for a receiver."""
+
+    def call() -> T:
+        try:
+            return function(*args, **kwargs)
+        except (OperationalError, InterfaceError):
+            connection.close()
+            raise
+
+    return _clerk.submit(call).result()
+
+
 def _due(kind: str) -> QuerySet[OutboxRow]:
     return OutboxRow.objects.filter(kind=kind, dead=False, next_try_at__lte=timezone.now()).order_by("next_try_at")
-
-
-def _ready(kind: str) -> QuerySet[OutboxRow]:
-    ahead = OutboxRow.objects.filter(kind=kind, lane=OuterRef("lane"), dead=False, id__lt=OuterRef("id"))
-    return _due(kind).filter(~Exists(ahead.exclude(lane="")))
 
 
 def _drain_local(kind: str, handler: LocalHandler) -> None:
@@ -117,52 +132,112 @@ def _drain_local(kind: str, handler: LocalHandler) -> None:
         pass
 
 
-def _drain_remote(kind: str, handler: RemoteHandler) -> None:
-    doing: dict[Future[None], OutboxRow] = {}
-    with ThreadPoolExecutor(REMOTE_THREADS) as threads:
-        while True:
-            held = [row.id for row in doing.values()]
-            OutboxRow.objects.filter(id__in=held).update(next_try_at=timezone.now() + LEASE)
-            for row in _lease(kind, REMOTE_THREADS - len(doing)):
-                doing[threads.submit(_in_thread, handler, row)] = row
-            if not doing:
-                return
-            for finished in wait(doing, timeout=0.1, return_when=FIRST_COMPLETED).done:
-                row = doing.pop(finished)
-                if error := finished.exception():
-                    _put_off(row, error)
+# It hops from lane to lane along the index, so a lane of a million rows costs what a lane of one does. When threads
+# are short, chance picks among the lanes: by age, a long lane would always win. BETWEEN with an
+# order by lane leaves the planner one index to choose, whatever the statistics of this ever-changing table say.
+_READY = """
+    WITH RECURSIVE live AS NOT MATERIALIZED (
+        SELECT * FROM core_outboxrow WHERE kind = %(kind)s AND lane <> '' AND NOT dead
+    ), going AS (
+        SELECT lane, count(*) FROM core_outboxrow WHERE kind = %(kind)s AND leased AND next_try_at > %(now)s GROUP BY 1
+    ), lanes AS (
+        (SELECT lane FROM live ORDER BY lane LIMIT 1)
+        UNION ALL
+        SELECT (SELECT lane FROM live WHERE lane > lanes.lane ORDER BY lane LIMIT 1) FROM lanes WHERE lane IS NOT NULL
+    )
+    SELECT id FROM lanes LEFT JOIN going USING (lane), LATERAL (
+        SELECT CASE lane WHEN %(free)s THEN %(threads)s ELSE %(width)s END AS width
+    ) allowed, LATERAL (
+        (
+            SELECT id, next_try_at FROM live WHERE width = 1 AND lane BETWEEN lanes.lane AND lanes.lane
+            ORDER BY lane, id LIMIT 1
+        ) UNION ALL (
+            SELECT id, next_try_at FROM live WHERE width > 1 AND lane BETWEEN lanes.lane AND lanes.lane
+            ORDER BY lane, next_try_at LIMIT greatest(0, width - coalesce(going.count, 0))
+        )
+    ) front
+    WHERE next_try_at <= %(now)s AND coalesce(going.count, 0) < width
+    ORDER BY row_number() OVER (PARTITION BY lane) + coalesce(going.count, 0), random()
+    LIMIT greatest(0, %(threads)s - (SELECT coalesce(sum(count), 0) FROM going))
+"""
+
+
+class Courier:
+    """Does one remote kind's rows on threads of its own, so that no receiver ties up a worker of the cluster."""
+
+    def __init__(self, kind: str, handler: RemoteHandler, threads: int, width: int) -> None:
+        self.kind, self.handler, self.threads, self.width = kind, handler, threads, width
+        self._doing: dict[Future[None], OutboxRow] = {}
+        self._thread: Thread | None = None
+
+    def ready(self) -> list[UUID]:
+        asked = {"kind": self.kind, "threads": self.threads, "width": self.width, "free": NO_LANE}
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off")
+            cursor.execute(_READY, {**asked, "now": timezone.now()})
+            return [row[0] for row in cursor.fetchall()]
+
+    def set_out(self) -> None:
+        if not (self._thread and self._thread.is_alive()):
+            self._thread = Thread(target=self._drain, daemon=True)
+            self._thread.start()
+
+    def _drain(self) -> None:
+        busy_at = time.monotonic()
+        with ThreadPoolExecutor(self.threads) as threads:
+            while self._doing or time.monotonic() - busy_at < LINGER_SECONDS:
+                try:
+                    self._doing |= {threads.submit(self._do, row): row for row in ask(self._turn)}
+                except (OperationalError, InterfaceError) as error:
+                    # What is finished stays in hand, to be recorded later and not done again.
+                    log.info("%s waits for the database: %s", self.kind, error)
+                    time.sleep(POLL_SECONDS)
+                if self._doing:
+                    wait(self._doing, POLL_SECONDS, FIRST_COMPLETED)
+                    busy_at = time.monotonic()
                 else:
-                    OutboxRow.objects.filter(id=row.id).delete()
+                    time.sleep(POLL_SECONDS)
 
+    def _do(self, row: OutboxRow) -> None:
+        try:
+            if row.attempts > MAX_ATTEMPTS:
+                raise Hopeless("The process died during the last attempt.")
+            self.handler(row)
+        finally:
+            connection.close()
 
-def _lease(kind: str, count: int) -> list[OutboxRow]:
-    with transaction.atomic():
-        rows = list(_ready(kind).select_for_update(skip_locked=True)[:count])
-        leased = OutboxRow.objects.filter(id__in=[row.id for row in rows])
-        leased.update(attempts=F("attempts") + 1, next_try_at=timezone.now() + LEASE)
-    for row in rows:
-        row.attempts += 1
-    return rows
-
-
-def _in_thread(function: Callable[..., None], *arguments: Any) -> None:
-    try:
-        function(*arguments)
-    finally:
-        connection.close()
+    def _turn(self) -> list[OutboxRow]:
+        """Record what is finished, renew the leases of the rest, and lease more."""
+        finished = {future: row for future, row in self._doing.items() if future.done()}
+        with transaction.atomic():
+            # One courier of a kind at a time, in all replicas, since each counts what the others hold.
+            sql.lock(f"outbox:{self.kind}")
+            OutboxRow.objects.filter(id__in=[row.id for f, row in finished.items() if not f.exception()]).delete()
+            for future, row in finished.items():
+                if error := future.exception():
+                    _put_off(row, error)
+            lease = timezone.now() + LEASE
+            going = [row.id for future, row in self._doing.items() if future not in finished]
+            OutboxRow.objects.filter(id__in=going, leased=True, next_try_at__lt=lease - RENEW).update(next_try_at=lease)
+            taken = OutboxRow.objects.filter(id__in=self.ready())
+            taken.update(attempts=F("attempts") + 1, leased=True, next_try_at=lease)
+            rows = list(taken)
+        for future in finished:
+            del self._doing[future]
+        return rows
 
 
 def _put_off(row: OutboxRow, error: BaseException) -> None:
     if isinstance(error, Later):
-        row.attempts -= 1
-        delay = error.seconds
+        attempts, delay, dead = row.attempts - 1, error.seconds, False
     else:
         log.warning("Outbox row %s failed: %r", row, error)
-        delay = min(3 ** (row.attempts - 1), 3600)
-        row.dead = isinstance(error, Hopeless) or row.attempts >= MAX_ATTEMPTS
+        attempts, delay = row.attempts, min(3 ** (row.attempts - 1), 3600)
+        dead = isinstance(error, Hopeless) or attempts >= MAX_ATTEMPTS
     OutboxRow.objects.filter(id=row.id).update(
-        attempts=row.attempts,
-        dead=row.dead,
+        attempts=attempts,
+        dead=dead,
+        leased=False,
         next_try_at=timezone.now() + timedelta(seconds=delay),
         last_error=clip(storable(str(error) or repr(error)), 2000),
     )

@@ -18,6 +18,11 @@ def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return cursor.execute(statement, parameters, prepare=True).fetchall()
 
 
+def lock(name: str) -> None:
+    """Wait for a lock on something that has no row to lock. It lasts until the transaction ends."""
+    fetch("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", name)
+
+
 def array(values: Sequence[Any]) -> str:
     """An array literal of ids. psycopg's own list adapter inspects every element, and is far slower."""
     return "{" + ",".join(map(str, values)) + "}"

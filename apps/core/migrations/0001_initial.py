@@ -13,10 +13,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Installation",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "oldest_code",
                     models.PositiveIntegerField(help_text="The lowest code level that this schema supports."),
@@ -24,8 +21,7 @@ class Migration(migrations.Migration):
                 (
                     "epoch",
                     models.UUIDField(
-                        default=apps.core.ids.new_id,
-                        help_text="Changes when stream cursors stop being valid.",
+                        default=apps.core.ids.new_id, help_text="Changes when stream cursors stop being valid."
                     ),
                 ),
             ],
@@ -66,6 +62,7 @@ class Migration(migrations.Migration):
                         default=django.utils.timezone.now, help_text="While it is being done, its lease."
                     ),
                 ),
+                ("leased", models.BooleanField(default=False)),
                 ("dead", models.BooleanField(default=False)),
                 ("last_error", models.TextField(blank=True)),
             ],
@@ -75,10 +72,16 @@ class Migration(migrations.Migration):
                         condition=models.Q(("dead", False)), fields=["kind", "next_try_at"], name="outbox_due"
                     ),
                     models.Index(
-                        condition=models.Q(("lane", ""), _negated=True),
+                        condition=models.Q(models.Q(("lane", ""), _negated=True), ("dead", False)),
                         fields=["kind", "lane", "id"],
                         name="outbox_lane",
                     ),
+                    models.Index(
+                        condition=models.Q(models.Q(("lane", ""), _negated=True), ("dead", False)),
+                        fields=["kind", "lane", "next_try_at"],
+                        name="outbox_lane_due",
+                    ),
+                    models.Index(condition=models.Q(("leased", True)), fields=["kind"], name="outbox_leased"),
                 ],
             },
         ),
