@@ -1,0 +1,97 @@
+import sys
+from urllib.parse import quote
+
+import click
+
+from useagent.cli.remote import connect
+from useagent.cli.terminal import age, json_option, print_json, print_table, say
+
+MAX_BYTES = 2**20
+
+
+def _path(name: str, *more: str) -> str:
+    return "/".join(["/secrets", *(quote(part, safe="") for part in (name, *more))])
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List, set and grant secrets, which runs get as environment variables."""
+    if not context.invoked_subcommand:
+        context.invoke(show, as_json=as_json)
+
+
+@command.command("ls")
+@json_option
+def show(as_json: bool) -> None:
+    """List the names. A value is never shown."""
+    secrets = list(connect().pages("/secrets"))
+    if as_json:
+        return print_json(secrets)
+    rows = [
+        (s["name"], age(s["updated_at"]), "all members" if s["all_members"] else ", ".join(["owners", *s["members"]]))
+        for s in secrets
+    ]
+    print_table(["name", "changed", "usable by"], rows, empty="No secrets yet. Add one: useagent secrets set NAME")
+
+
+@command.command("set", context_settings={"allow_extra_args": True})
+@click.argument("name")
+@click.pass_context
+def store(context: click.Context, name: str) -> None:
+    """Set a secret to what is typed, or piped in."""
+    if "=" in name or context.args:
+        raise click.ClickException("Give only the name, then type or pipe in the value: others can see arguments.")
+    value = click.prompt(f"Value of {name}", hide_input=True, err=True) if sys.stdin.isatty() else _piped()
+    connect().request("PUT", _path(name), {"value": value})
+    say(f"{name} is set. Give it to a run with --secret {name}.")
+
+
+def _piped() -> str:
+    """One line loses its line end. A file of several, such as a private key, keeps its last, as ssh needs it."""
+    data = sys.stdin.buffer.read(MAX_BYTES)
+    try:
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise click.ClickException("The value is not UTF-8 text. Encode a binary file with base64 first.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if "\n" in text.strip("\n") else text.strip("\n")
+
+
+@command.command("rm")
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete a secret. Threads that had it go on masking it."""
+    connect().request("DELETE", _path(name))
+    say(f"{name} is deleted.")
+
+
+@command.command()
+@click.argument("name")
+@click.argument("members", nargs=-1)
+@click.option("--all", "everyone", is_flag=True, help="Every member, present and future.")
+def grant(name: str, members: tuple[str, ...], everyone: bool) -> None:
+    """Let members give a secret to their runs."""
+    if not members and not everyone:
+        raise click.UsageError("Name the members, or pass --all.")
+    _change(name, "PUT", members, {"all_members": True} if everyone else {})
+
+
+@command.command()
+@click.argument("name")
+@click.argument("members", nargs=-1)
+@click.option("--all", "everyone", is_flag=True, help="Leave it to owners alone.")
+def revoke(name: str, members: tuple[str, ...], everyone: bool) -> None:
+    """Take a grant back. A run that is under way keeps the value."""
+    if not members and not everyone:
+        raise click.UsageError("Name the members, or pass --all.")
+    _change(name, "DELETE", members, {"all_members": False, "members": []} if everyone else {})
+
+
+def _change(name: str, method: str, members: tuple[str, ...], change: dict[str, object]) -> None:
+    client = connect()
+    for member in members:
+        client.request(method, _path(name, "members", member))
+    now = client.request("PUT", _path(name), change) if change else client.request("GET", _path(name))
+    say(f"{name} is usable by {'all members' if now['all_members'] else ', '.join(['owners', *now['members']])}.")
