@@ -1,0 +1,3 @@
+from apps.core.addresses import private_hosts
+
+SANDBOX_PRIVATE_HOSTS = private_hosts("USEAGENT_SANDBOX_PRIVATE_HOSTS")

@@ -1,0 +1,65 @@
+import click
+
+from useagent.cli.remote import connect, find_run
+from useagent.cli.terminal import age, json_option, print_json, print_table, say
+
+thread_option = click.option("--thread", help="In this thread only: its id or page, or one of its runs.")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List and change the hosts that sandboxes may reach."""
+    if not context.invoked_subcommand:
+        context.invoke(show, as_json=as_json)
+
+
+@command.command("ls")
+@json_option
+def show(as_json: bool) -> None:
+    """List the allowed hosts."""
+    rules = list(connect().pages("/allowed-hosts"))
+    if as_json:
+        return print_json(rules)
+    rows = [(rule["host"], rule["thread_id"] or "all", age(rule["created_at"]), rule["creator"]) for rule in rules]
+    print_table(["host", "thread", "added", "by"], rows, empty="No hosts yet. Add one: useagent hosts allow HOST")
+
+
+@command.command()
+@click.argument("hosts", nargs=-1)
+@thread_option
+@click.option("--all-public", is_flag=True, help="Every public host.")
+def allow(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
+    """Allow hosts, such as pypi.org, example.com:8443 or '*.example.com'."""
+    client = connect()
+    thread_id = find_run(client, thread).thread_id if thread is not None else None
+    for host in _named(hosts, all_public):
+        rule = client.request("POST", "/allowed-hosts", {"host": host, "thread_id": thread_id}, repeatable=True)
+        say(f"{_label(rule['host'])} is allowed in {'this thread' if thread_id else 'every thread'}.")
+
+
+@command.command("rm")
+@click.argument("hosts", nargs=-1)
+@thread_option
+@click.option("--all-public", is_flag=True, help="The entry that opens every public host.")
+def remove(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
+    """Take hosts off the list. Open connections to them end."""
+    client = connect()
+    thread_id = find_run(client, thread).thread_id if thread is not None else None
+    for host in _named(hosts, all_public):
+        rule = next((r for r in client.pages("/allowed-hosts", host=host) if r["thread_id"] == thread_id), None)
+        if not rule:
+            raise click.ClickException(f"The list has no such entry as {host!r}. `useagent hosts` shows it.")
+        client.request("DELETE", f"/allowed-hosts/{rule['id']}")
+        say(f"{_label(rule['host'])} is off the list.")
+
+
+def _named(hosts: tuple[str, ...], all_public: bool) -> list[str]:
+    if named := " ".join(hosts).replace(",", " ").split() + ["*"] * all_public:
+        return named
+    raise click.UsageError("Name a host, or pass --all-public.")
+
+
+def _label(host: str) -> str:
+    return "Every public host" if host == "*" else host
