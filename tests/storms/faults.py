@@ -1,0 +1,109 @@
+"""What a storm does to the stack. Each fault returns how many processes it killed."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from tests.tools import query
+
+SOURCE = Path(__file__).parents[2] / "apps"
+#: The parts of the product that a storm's work passes through.
+PARTS = ("accept", "dispatch", "ingest", "finalize", "canonicalize", "reconcile", "keeper", "task")
+
+
+def crash_points():
+    named = {name for file in SOURCE.rglob("*.py") for name in re.findall(r'crash_point\("(.+?)"', file.read_text())}
+    return sorted(name for name in named if name.startswith(PARTS))
+
+
+class Faults:
+    def __init__(self, stack, conversations, workers, dice):
+        self._stack, self._workers, self._dice = stack, workers, dice
+        self._conversations = {each.thread_id: each for each in conversations}
+        self._points = []
+        self.stray_deaths = 0
+        self.all = [self.kill_daphne, self.kill_cluster, self.kill_supervisor, self.kill_keeper, self.kill_worker]
+        self.all += [self.restart_postgres, self.cut_connections, self.freeze, self.fill_disk, *[self.crash] * 4]
+
+    def _signal(self, name, number=signal.SIGKILL):
+        with suppress(IndexError, psutil.NoSuchProcess):
+            self._dice.choice(self._stack.children(name)).send_signal(number)
+            return 1
+        return 0
+
+    def kill_daphne(self):
+        return self._signal("web")
+
+    def kill_cluster(self):
+        with suppress(IndexError, psutil.NoSuchProcess):
+            main = self._stack.children("cluster")[0]
+            self._dice.choice([main, *main.children(recursive=True)]).kill()
+            return 1
+        return 0
+
+    def kill_supervisor(self):
+        self._stack.restart()
+        return 1
+
+    def kill_worker(self):
+        self._workers.replace_one(self._dice)
+        return 1
+
+    def restart_postgres(self):
+        return self._signal("postgres", self._dice.choice([signal.SIGQUIT, signal.SIGINT, signal.SIGKILL]))
+
+    def kill_keeper(self):
+        with suppress(IndexError, ProcessLookupError, psycopg.OperationalError):
+            sandbox, pid = self._dice.choice(sorted(self._stack.keepers().items()))
+            [(thread_id,)] = query(self._stack, "SELECT thread_id FROM sandboxes_sandbox WHERE id = %s", sandbox)
+            self._conversations[str(thread_id)].killed += 1
+            os.kill(pid, signal.SIGKILL)
+            return 1
+        return 0
+
+    def crash(self):
+        """Each named point in turn."""
+        self._points = self._points or self._dice.sample(crash_points(), len(crash_points()))
+        point = self._points.pop()
+        armed = self._stack.arm(point)
+        if point.startswith(("dispatch", "reconcile")):
+            self.kill_keeper()
+        deadline = time.monotonic() + 5
+        while armed.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        with suppress(FileNotFoundError):
+            armed.unlink()
+            return 0
+        self.stray_deaths += point.startswith("keeper")
+        return 1
+
+    def cut_connections(self):
+        others = "FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid != pg_backend_pid()"
+        with suppress(psycopg.OperationalError):
+            query(self._stack, f"SELECT pg_terminate_backend(pid) {others}")
+        return 0
+
+    def freeze(self):
+        """Its connections stay open and say nothing."""
+        pids = self._dice.choice([[each.pid for each in self._stack.children("web")], self._stack.keepers().values()])
+        with suppress(IndexError, ProcessLookupError):
+            pid = self._dice.choice(sorted(pids))
+            os.kill(pid, signal.SIGSTOP)
+            time.sleep(self._dice.choice([0.5, 1, 1, 2, 11]))
+            os.kill(pid, signal.SIGCONT)
+        return 0
+
+    def fill_disk(self):
+        """The journals' disk, which is a small tmpfs."""
+        ballast = self._stack.home / "keepers" / "ballast"
+        subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)
+        time.sleep(1)
+        ballast.unlink()
+        return 0
