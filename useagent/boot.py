@@ -43,7 +43,8 @@ def _boot_lock() -> Iterator[None]:
     connection.cursor().execute(f"SELECT pg_advisory_unlock({LOCK})")
 
 
-def migrate() -> None:
+def pending_migrations() -> list[object]:
+    """Raises `SetupError` if this code must not run on this database."""
     executor = MigrationExecutor(connection)
     applied = set(executor.loader.applied_migrations)
     pending = [step for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
@@ -55,7 +56,11 @@ def migrate() -> None:
         tail = max((each for label, each in applied if label == app), default="")
         if name < tail and f"apps.{app}" in settings.PRODUCT_APPS:
             raise SetupError(f"Migration {app}.{name} sorts below {tail}, which is applied. Renumber it above.")
-    if pending:
+    return list(pending)
+
+
+def migrate() -> None:
+    if pending_migrations():
         call_command("migrate", verbosity=0, skip_checks=True)
     Installation.objects.get_or_create(id=1, defaults={"oldest_code": CODE_LEVEL})
 

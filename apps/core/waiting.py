@@ -29,6 +29,8 @@ async def until(topic: str, look: Callable[[], T | None], seconds: float) -> T |
     deadline = time.monotonic() + seconds
     with hub.alarm(topic) as alarm:
         while (found := await in_database(look)) is None and (left := deadline - time.monotonic()) > 0:
+            if hub.closing:
+                break
             await alarm.wait(min(left, POLL_SECONDS))
     return found
 

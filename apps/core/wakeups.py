@@ -48,6 +48,8 @@ class Hub:
 
     def __init__(self) -> None:
         self.origin = secrets.token_hex(4)
+        #: The process is about to exit, so long polls should answer now.
+        self.closing = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._listeners: dict[str, set[Listener]] = {}
 
@@ -72,6 +74,10 @@ class Hub:
         """Wake this process's listeners, from any thread, without waiting for NOTIFY to come round."""
         if self._loop and topics:
             self._loop.call_soon_threadsafe(self._deliver, topics)
+
+    def close(self) -> None:
+        self.closing = True
+        self._deliver(dict.fromkeys(self._listeners))
 
     def _deliver(self, topics: dict[str, Any]) -> None:
         for topic, parcel in topics.items():

@@ -18,10 +18,12 @@ from apps.core.asgi import UPLOAD_PATHS
 from apps.core.background import Service, keep_running
 from apps.core.problems import CONTENT_TYPE
 from apps.core.rest import too_large
+from apps.core.wakeups import hub
 
 UNSENT_BYTES = 256 * 1024
 CHUNK_BYTES = 256 * 1024
-DRAIN_SECONDS = 5
+DRAIN_SECONDS = 120
+QUIET_SECONDS = 0.3
 #: A refused body is read and dropped up to this much, so that its sender gets to read the answer.
 DISCARDED_BYTES = 64 * 2**20
 
@@ -85,7 +87,7 @@ class Server(server.Server):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._family, self._descriptor = listener.family, listener.detach()
         self._services, self._tasks = services, set[asyncio.Task[None]]()
-        self._draining = False
+        self._draining, self._asked_at = False, 0.0
         super().__init__(
             application,
             endpoints=["the supervisor's socket"],
@@ -107,6 +109,7 @@ class Server(server.Server):
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any]:
         queue: asyncio.Queue[Any] = asyncio.Queue()
         body = getattr(protocol, "body", None)
+        self._asked_at = time.monotonic()
         scope["asgi"] = {"version": "3.0"}
         receive = _from_file(body, queue) if body else queue.get
         running = self.application(scope, receive, partial(self.handle_reply, protocol))
@@ -129,16 +132,28 @@ class Server(server.Server):
         """Take no more connections, and let requests in flight finish. Streams resume by cursor elsewhere."""
         self._draining = True
         self._port.stopReading()  # Not `stopListening`, which could shut down the socket that others share.
+        hub.close()
         deadline = time.monotonic() + DRAIN_SECONDS
-        while any(map(self._in_flight, self.connections.items())) and time.monotonic() < deadline:
+        # A busy client's next request may be on its way. Its answer will say to use a new connection.
+        while (
+            self._end_streams() or time.monotonic() - self._asked_at < QUIET_SECONDS
+        ) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
-        await asyncio.sleep(0.05)
         server.reactor.crash()
 
-    @staticmethod
-    def _in_flight(connection: tuple[Any, dict[str, Any]]) -> bool:
-        protocol, details = connection
-        return isinstance(protocol, Request) and "disconnected" not in details and not protocol.startedWriting
+    def _end_streams(self) -> bool:
+        """Returns whether any ordinary request is still in flight."""
+        in_flight = False
+        for protocol, details in list(self.connections.items()):
+            if "disconnected" in details or not protocol.transport:
+                continue
+            if not isinstance(protocol, Request):
+                protocol.transport.loseConnection()
+            elif protocol.responseHeaders.getRawHeaders(b"content-type") == [b"text/event-stream"]:
+                protocol.finish()
+            else:
+                in_flight, self._asked_at = True, time.monotonic()
+        return in_flight
 
 
 def _unsent(transport: Any) -> int:

@@ -9,28 +9,23 @@ import resource
 import select
 import signal
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
+from apps.releases.pointer import Pointer, Shelf
 from useagent import config
 from useagent.config import SetupError
 from useagent.server import system
 from useagent.server.child import Child
+from useagent.server.crew import Crew, say
 from useagent.server.postgres import Postgres
 from useagent.server.presence import Presence
-from useagent.server.processes import own_code, python
 
-#: A child that exits with this has said what the operator must put right.
-REFUSED = 78
+BOOT_TRIES = 3
 TICK_SECONDS = 0.25
 REPORT_SECONDS = 2
-
-
-def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 def listen() -> socket.socket:
@@ -46,14 +41,13 @@ def listen() -> socket.socket:
 
 class Supervisor:
     def __init__(self, listener: socket.socket, postgres: Postgres | None, presence: Presence) -> None:
-        self._postgres, self._presence = postgres, presence
-        env = {**own_code(), "DJANGO_SETTINGS_MODULE": "useagent.settings"}
-        web_env = {**env, "USEAGENT_PROCESS": "web", "USEAGENT_SOCKET_FD": str(listener.fileno())}
-        names = ["web", *(f"web-{number}" for number in range(2, config.web_processes() + 1))]
-        webs = [Child(name, python("useagent.server.web"), web_env, [listener.fileno()]) for name in names]
-        self._web = webs[0]
-        self._children = [*webs, Child("cluster", python("useagent.server.cluster"), env)]
-        self._booted = self._stopping = False
+        self._listener, self._postgres, self._presence = listener, postgres, presence
+        self._shelf = Shelf(config.home())
+        self._crew = Crew(self._shelf, self._shelf.settle().active, listener)
+        #: A release that is coming up beside the serving one, on the same socket.
+        self._relief: Crew | None = None
+        self._leaving: list[Child] = []
+        self._announced = self._stopping = False
 
     def run(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -64,16 +58,16 @@ class Supervisor:
                 if self._postgres and self._postgres.process and self._postgres.process.poll() is not None:
                     say("PostgreSQL exited, and is being started again.")
                     self._postgres.start()
-                if not all(map(self._tend, self._children)):
+                if not self._crew.tend():
                     return 1
-                self._wait()
-                if self._booted and time.monotonic() > report_at:
+                self._follow_the_pointer()
+                if self._crew.booted and time.monotonic() > report_at:
+                    self._announce()
                     self._presence.keep(self._health())
                     report_at = time.monotonic() + REPORT_SECONDS
+                self._wait()
         finally:
-            for child in self._children:
-                child.ask_to_stop()
-            for child in self._children:
+            for child in (*self._crew.dismiss(), *(self._relief.dismiss() if self._relief else ()), *self._leaving):
                 child.finish()
         say("Stopped. Runs in progress go on, and are picked up at the next start. To end them: useagent stop")
         return 0
@@ -81,28 +75,40 @@ class Supervisor:
     def _on_signal(self, number: int, frame: Any) -> None:
         self._stopping = True
 
-    def _tend(self, child: Child) -> bool:
-        """False if there is no use in going on."""
-        if fault := child.fault():
-            if child.process and child.process.returncode == REFUSED:
-                return False
-            say(f"The {child.name} process {fault}, and is being started again.")
+    def _follow_the_pointer(self) -> None:
+        """The old processes are asked to leave only when the new ones are serving."""
+        pointer = self._shelf.settle()
+        if self._relief and self._relief.release != pointer.active:
+            self._leaving += self._relief.dismiss()
+            self._relief = None
+        if pointer.active != self._crew.release:
+            relief = self._relief = self._relief or Crew(self._shelf, pointer.active, self._listener)
+            if not relief.tend() or relief.webs[0].starts > BOOT_TRIES:
+                say(f"Release {relief.release or 'as installed'} did not boot, so the one that is serving stays.")
+                self._shelf.point(Pointer(self._crew.release))
+            elif all(web.ready for web in relief.webs):
+                self._leaving += self._crew.dismiss()
+                self._crew, self._relief = relief, None
+        for child in [child for child in self._leaving if not child.process or child.fault()]:
             child.finish(0)
-        # The first web process boots the database, so the others wait for it.
-        if not child.process and time.monotonic() >= child.start_at and (self._booted or child is self._web):
-            child.start()
-        return True
+            self._leaving.remove(child)
+        if self._crew.booted:
+            self._shelf.report_serving(self._crew.release)
 
     def _wait(self) -> None:
-        pulses = {child.pulse: child for child in self._children if child.pulse is not None}
+        children = [*self._crew.children, *(self._relief.children if self._relief else ()), *self._leaving]
+        pulses = {child.pulse: child for child in children if child.pulse is not None}
         for pulse in select.select(list(pulses), [], [], TICK_SECONDS)[0]:
             pulses[pulse].listen()
-        if self._web.ready and not self._booted:
-            self._booted = True
-            print(f"UseAgent is ready at {config.public_url()}", flush=True)
+
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            running = f", running release {self._crew.release}" if self._crew.release else ""
+            print(f"UseAgent is ready at {config.public_url()}{running}", flush=True)
 
     def _health(self) -> Iterator[tuple[str, int, int, float]]:
-        for child in self._children:
+        for child in self._crew.children:
             if child.process and child.heard_at:
                 name = f"{config.machine()}:{config.port()} {child.name}"
                 yield name, child.process.pid, child.starts - 1, time.monotonic() - child.heard_at

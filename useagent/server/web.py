@@ -15,7 +15,7 @@ def main() -> None:
     from django.db import InterfaceError, OperationalError, connection
 
     from useagent.config import SetupError
-    from useagent.server.supervisor import REFUSED
+    from useagent.server.crew import REFUSED
 
     try:
         from apps.core.background import service
