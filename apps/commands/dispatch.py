@@ -12,6 +12,8 @@ from apps.runs import state
 from apps.runs.finalize import run_finished
 from apps.runs.models import Run, Status, WaitingOn
 
+#: Wake-ups for whoever gives out sandboxes: a run wants one, and one has fallen idle.
+WANTED, FREED = "capacity:wanted", "capacity:freed"
 _ORGANIZATION = f"SELECT {sql.columns(Organization)} FROM accounts_organization WHERE id = $1"
 
 
@@ -25,11 +27,13 @@ def dispatch(batch: Batch, thread: Thread) -> None:
     if not run:
         return
     if run.status == Status.QUEUED:
-        if thread.sandbox_id and not organization(batch, thread.organization_id).paused:
+        paused = organization(batch, thread.organization_id).paused
+        if thread.sandbox_id and not paused:
             state.start(batch, run, thread.sandbox_id)
         elif run.waiting_on != WaitingOn.CAPACITY:
             state.wait_on(batch, run, WaitingOn.CAPACITY.value)
-            batch.wake("capacity")
+            if not paused:
+                batch.wake(WANTED)
     thread.status = run.status
     batch.update(thread)
 
@@ -40,7 +44,7 @@ def start_the_next(batch: Batch, run: Run) -> None:
     thread.status = run.status
     dispatch(batch, thread)
     if run.sandbox_id and thread.status != Status.RUNNING:
-        batch.wake("capacity", "freed")
+        batch.wake(FREED)
 
 
 def set_paused(actor: Actor, paused: bool) -> None:

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
+from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef
 
 from apps.accounts.actors import Actor
 from apps.commands.accept import admit
-from apps.commands.dispatch import dispatch
+from apps.commands.dispatch import FREED, WANTED, dispatch
 from apps.core import sql
 from apps.core.background import in_database, service
 from apps.core.batch import Batch, open_batch
@@ -21,14 +22,14 @@ from apps.core.wakeups import hub
 from apps.events import log
 from apps.events.models import Thread
 from apps.runs import state
-from apps.runs.models import Run, Status, WaitingOn
+from apps.runs.models import WaitingOn
 from apps.sandboxes import lifecycle
 from apps.sandboxes.fairness import Fairness, Share, Waiting
 from apps.sandboxes.models import STANDING, Sandbox, State
 from apps.sandboxes.providers import provider
 
 POLL_SECONDS = 2
-PACE_SECONDS = 0.02  # While runs wait, every accept and every finish asks for another look.
+PACE_SECONDS = 0.02  # While runs wait, every finish asks for another look.
 STARTS_PER_PASS = 4
 
 # It steps from lane to lane through the index, so a backlog of any length costs the same.
@@ -49,6 +50,15 @@ _WAITING = """
         ORDER BY id LIMIT $2
     ) run
 """
+_STANDING = """
+    SELECT sandbox.*, thread.active_at, thread.sandbox_id IS NOT DISTINCT FROM sandbox.id AS offered,
+        running.id IS NOT NULL AS busy, running.waiting_on IS NOT DISTINCT FROM 'children' AS lending,
+        (SELECT true FROM runs_run WHERE thread_id = thread.id AND status = 'queued' LIMIT 1) AS backed_up
+    FROM sandboxes_sandbox sandbox
+    JOIN events_thread thread ON thread.id = sandbox.thread_id
+    LEFT JOIN runs_run running ON running.thread_id = thread.id AND running.status = 'running'
+    WHERE machine = %s AND state IN ('starting', 'live', 'adopting', 'stopping')
+"""
 _fairness = Fairness()
 logger = logging.getLogger(__name__)
 
@@ -61,19 +71,26 @@ def refuse_without_isolation(batch: Batch, actor: Actor, settled: dict[str, Any]
 
 @service
 async def keep_allocating() -> None:
-    with hub.alarm("capacity") as alarm:
+    needless: str | None = None
+
+    def hear(topic: str, parcel: object) -> None:
+        if topic != needless:
+            alarm.ring()
+
+    with hub.alarm("capacity") as alarm, ExitStack() as listening:
+        for topic in (WANTED, FREED):
+            hub.add(topic, listener := partial(hear, topic))
+            listening.callback(hub.remove, topic, listener)
         while True:
-            crowded = await in_database(allocate)
-            if crowded:
+            needless = None
+            needless = await in_database(allocate)
+            if needless != FREED:
                 await asyncio.sleep(PACE_SECONDS)
-            look_at = asyncio.get_running_loop().time() + POLL_SECONDS
-            # A sandbox that has fallen idle matters only if somebody is waiting.
-            while await alarm.wait(look_at - asyncio.get_running_loop().time()) == "freed" and not crowded:
-                pass
+            await alarm.wait(POLL_SECONDS)
 
 
-def allocate() -> bool:
-    """One pass. Returns whether runs are still waiting."""
+def allocate() -> str | None:
+    """One pass. Returns the wake-up that cannot change anything until the next."""
     machine = provider().machine
     with open_batch() as batch:
         sql.fetch("SELECT pg_advisory_xact_lock(hashtext('useagent capacity'), hashtext($1))", machine)
@@ -98,22 +115,13 @@ def allocate() -> bool:
             provider().start(sandbox, token)
         except Exception:  # Its first probe will find it dead, and give the run another.
             logger.exception("Sandbox %s did not start", sandbox.id)
-    return len(waiting) > len(starts)
+    if len(waiting) == len(starts):
+        return FREED
+    return WANTED if len(homeless) > room == len(starts) else None
 
 
 def _standing(machine: str) -> list[Any]:
-    runs = Run.objects.filter(thread_id=OuterRef("thread_id"))
-    running = runs.filter(status=Status.RUNNING)
-    threads = Thread.objects.filter(id=OuterRef("thread_id"))
-    return list(
-        Sandbox.objects.filter(machine=machine, state__in=STANDING).annotate(
-            busy=Exists(running),
-            lending=Exists(running.filter(waiting_on=WaitingOn.CHILDREN)),
-            backed_up=Exists(runs.filter(status=Status.QUEUED)),
-            offered=Exists(threads.filter(sandbox_id=OuterRef("id"))),
-            active_at=threads.values("active_at"),
-        )
-    )
+    return list(Sandbox.objects.raw(_STANDING, [machine]))
 
 
 def _free_threads(batch: Batch, items: list[Any]) -> dict[Any, Thread]:
