@@ -28,7 +28,7 @@ def serving(**settings):
     """A real server with embedded PostgreSQL and fsync on, and its owner."""
     with (
         tempfile.TemporaryDirectory(prefix="useagent-bench-") as home,
-        Stack(Path(home), **{"USEAGENT_ENGINES_DIR": ENGINES, **settings}) as stack,
+        Stack(Path(home), **{"USEAGENT_ENGINES_DIR": ENGINES, "USEAGENT_CRASH_POINTS": "", **settings}) as stack,
     ):
         yield stack, User(stack.url, stack.api_key)
 
