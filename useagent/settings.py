@@ -193,12 +193,10 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
-UNFOLD = {"SITE_TITLE": "UseAgent", "SITE_HEADER": "UseAgent", "SHOW_HISTORY": False}
-
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {"line": {"()": "apps.operations.logs.formatter", "name": env.str("USEAGENT_LOG_FORMAT", "text")}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": env.str("USEAGENT_LOG_LEVEL", "WARNING").upper()},
     "loggers": {"django.request": {"level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},

@@ -9,13 +9,28 @@ from uuid import UUID
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 from unfold.admin import ModelAdmin
 
 from apps.accounts.actors import Actor, current_members, member_actor, session_actor
 from apps.accounts.audit import audit
 from apps.accounts.models import Organization, Role
 from apps.core.problems import Problem
+
+MOST_ROWS = 1000  # An action is done within its request.
+TONES = {
+    "success": ("completed", "live"),
+    "danger": ("failed",),
+    "info": ("running", "starting"),
+    "warning": ("adopting", "stopping"),
+}
+#: For Unfold's `display(label=...)`.
+STATUS_LABELS = {status: tone for tone, statuses in TONES.items() for status in statuses}
+
+
+def admin_url(row: Any) -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
 
 
 def signed_in(request: HttpRequest) -> Actor | None:
@@ -63,6 +78,10 @@ class HistoryAdmin(ModelAdmin):
     paginator = CappedPaginator
     show_full_result_count = False
     ordering: tuple[str, ...] = ("-id",)
+    list_per_page = 50
+    #: History grows without end, and only its order by id has an index.
+    sortable_by: Any = ()
+    change_form_outer_before_template = "admin/row_actions.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return scoped(request, super().get_queryset(request), self.organization_field)
@@ -82,10 +101,28 @@ class HistoryAdmin(ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def row_actions(self, request: HttpRequest) -> list[tuple[str, str]]:
+        """A row's own page offers each of the list's actions as a button."""
+        return [(name, label) for name, label in self.get_action_choices(request, []) if name != "delete_selected"]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
+        return super().render_change_form(request, {**context, "row_actions": self.row_actions(request)}, **kwargs)
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
+        response = super().response_action(request, queryset)
+        plain = isinstance(response, HttpResponseRedirect) and response.url == request.get_full_path()
+        from_row = plain and "_from_row" in request.POST
+        row = from_row and queryset.filter(pk__in=request.POST.getlist("_selected_action")).first()
+        return HttpResponseRedirect(admin_url(row)) if row else response
+
     def act(self, request: HttpRequest, rows: Iterable[Any], do: Callable[[Actor, Any], object], done: str) -> None:
         """Call `do` for each row, and report how it went. `do` writes the audit trail."""
-        count = 0
-        for row in rows:
+        chosen, count = list(rows[: MOST_ROWS + 1] if isinstance(rows, QuerySet) else rows), 0
+        if not 0 < len(chosen) <= MOST_ROWS:
+            advice = f"Choose at most {MOST_ROWS:,} rows." if chosen else "It applies to none of the chosen rows."
+            messages.warning(request, f"Nothing was done. {advice}")
+            return
+        for row in chosen:
             try:
                 do(operator(request, getattr(row, self.organization_field)), row)
                 count += 1
@@ -97,6 +134,8 @@ class HistoryAdmin(ModelAdmin):
 
 class SettingsAdmin(HistoryAdmin):
     """Rows of one organization that operators edit in forms. Each change is audited."""
+
+    sortable_by = None
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return is_operator(request)

@@ -1,31 +1,35 @@
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html
 
-from apps.accounts.admin_base import HistoryAdmin
-from apps.commands.cancel import cancel_run
+from apps.accounts.admin_base import HistoryAdmin, SettingsAdmin, is_superuser
+from apps.accounts.models import Organization
+from apps.commands.dispatch import set_paused
 from apps.commands.models import Command
-from apps.commands.retry import retry_run
-from apps.runs.models import Run
 
 
-@admin.register(Run)
-class RunAdmin(HistoryAdmin):
-    list_display = ["__str__", "status", "waiting_on", "creator", "created_at", "timeline"]
-    list_filter = ["status", "waiting_on"]
-    actions = ["cancel", "retry"]
+@admin.register(Organization)
+class OrganizationAdmin(SettingsAdmin):
+    organization_field = "id"
+    list_display = ["name", "default_engine", "dispatch", "created_at"]
+    actions = ["pause", "resume"]
 
-    def timeline(self, run: Run) -> str:
-        return format_html('<a href="/threads/{}#{}">Open</a>', run.thread_id, run.id)
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return is_superuser(request)
 
-    @admin.action(description="Cancel")
-    def cancel(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        self.act(request, runs, cancel_run, "Cancelled")
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
 
-    @admin.action(description="Retry")
-    def retry(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        self.act(request, runs, retry_run, "Retried")
+    def dispatch(self, organization: Organization) -> str:
+        return "Paused" if organization.paused else "On"
+
+    @admin.action(description="Pause dispatch")
+    def pause(self, request: HttpRequest, organizations: QuerySet[Organization]) -> None:
+        self.act(request, organizations.filter(paused=False), lambda actor, _: set_paused(actor, True), "Paused")
+
+    @admin.action(description="Resume dispatch")
+    def resume(self, request: HttpRequest, organizations: QuerySet[Organization]) -> None:
+        self.act(request, organizations.filter(paused=True), lambda actor, _: set_paused(actor, False), "Resumed")
 
 
 @admin.register(Command)

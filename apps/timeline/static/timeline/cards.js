@@ -1,8 +1,10 @@
 /** A card for each type of block. A card draws its block again whenever that changes. */
 
 import { api, patiently } from "./api.js";
+import { artifact } from "./artifacts.js";
+import { child } from "./children.js";
 import { fill, h, icon } from "./dom.js";
-import { mark, size } from "./format.js";
+import { mark } from "./format.js";
 import { growingMarkdown, link } from "./markdown.js";
 import { action, page } from "./page.js";
 import { fileChange, patch, thought, tool } from "./steps.js";
@@ -40,7 +42,7 @@ function approval({ approval_id, title, detail, decision, reason, decided_by, sc
   if (decision) {
     const why = VERDICTS[reason] ?? (decided_by ? `by ${decided_by}` : "");
     const verdict = [decision === "allow" ? "Allowed" : "Denied", scope === "thread" && "for this thread", why];
-    return h("p", "note", icon("shield"), h("span", "", `${verdict.filter(Boolean).join(" ")}: ${title}`));
+    return note("shield", `${verdict.filter(Boolean).join(" ")}: ${title}`);
   }
   const answer = (/** @type {Data} */ body) => () => patiently(() => api("POST", `/approvals/${approval_id}`, body));
   const always = action("Allow for this thread", answer({ decision: "allow", scope: "thread" }));
@@ -93,22 +95,17 @@ function task({ event, tool: name, status, attempt, worker, failure, message }) 
 }
 
 /** @param {Data} data */
-function child({ thread_id, title, prompt, status = "running", failure }) {
-  const name = h("a", { class: "title", href: `/threads/${thread_id}` }, title ?? prompt ?? "Open");
-  return h(
-    "div",
-    "tile",
-    mark(status),
-    h("b", "", "Subagent"),
-    name,
-    h("span", "muted", status),
-    failure && h("p", "muted", failure.message),
+function recalled({ memories }) {
+  const count = `Recalled ${memories.length} ${memories.length === 1 ? "memory" : "memories"}`;
+  const items = memories.map((/** @type {Data} */ { id, text }) =>
+    h("li", "", h("a", { href: `/memories#${id}` }, text)),
   );
+  return memories.length ? h("details", "aside", h("summary", "", count), h("ul", "", ...items)) : h("span");
 }
 
-/** @param {Data} data */
-function artifact({ name, url, size: bytes }) {
-  return h("div", "tile", icon("box"), h("span", "title", link(url, name)), h("span", "muted", size(bytes)));
+/** @param {string} symbol @param {import("./dom.js").Child[]} words */
+function note(symbol, ...words) {
+  return h("p", "note", icon(symbol), h("span", "", ...words));
 }
 
 /** @type {Record<string, Maker>} */
@@ -121,15 +118,25 @@ const MAKERS = {
   approval: plain(approval),
   warning: plain(warning),
   task: plain(task),
-  child: plain(child),
-  "artifact.published": plain(artifact),
-  "branch.pushed": plain(({ branch, commit }) =>
+  child,
+  "parent.linked": plain(({ thread_id, parent_id }) =>
+    note("branch", "A subagent of ", h("a", { href: `/threads/${thread_id}#${parent_id}` }, "another run")),
+  ),
+  "workpiece.revised": plain(({ kind, title, revision, workpiece_id }) =>
     h(
-      "p",
-      "note",
-      icon("branch"),
-      h("span", "", "Pushed ", h("code", "", commit.slice(0, 7)), " to ", h("code", "", branch)),
+      "div",
+      "tile",
+      icon("file"),
+      h("a", { class: "title", href: `/workpieces/${workpiece_id}` }, title),
+      h("span", "muted", `${kind} · revision ${revision}`),
     ),
+  ),
+  "memory.recalled": plain(recalled),
+  "memory.remembered": plain(({ id, text }) => note("book", "Remembered: ", h("a", { href: `/memories#${id}` }, text))),
+  "memory.forgotten": plain(() => note("book", "Forgot a memory")),
+  "artifact.published": artifact,
+  "branch.pushed": plain(({ branch, commit }) =>
+    note("branch", "Pushed ", h("code", "", commit.slice(0, 7)), " to ", h("code", "", branch)),
   ),
   "pull_request.published": plain(({ url, number, created }) =>
     h(
@@ -143,7 +150,7 @@ const MAKERS = {
 };
 
 /** A newer server may send kinds that this page has never heard of. */
-const other = plain(({ event, message }) => h("p", "note", icon("box"), h("span", "", String(message ?? event))));
+const other = plain(({ event, message }) => note("box", String(message ?? event)));
 
 /** @type {Maker} */
 export function cardFor(block, run) {

@@ -64,7 +64,7 @@ class Composer {
   async offerChoices() {
     const names = async (/** @type {string} */ path) => {
       const { results } = await patiently(() => api("GET", path));
-      return /** @type {any[]} */ (results).filter((each) => each.installed !== false).map((each) => each.name);
+      return /** @type {any[]} */ (results).filter((each) => !each.problem).map((each) => each.name);
     };
     this.offer("engine", await names("/engines"));
     if (this.field("environment")) this.offer("environment", await names("/environments?limit=500"));

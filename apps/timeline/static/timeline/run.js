@@ -26,7 +26,14 @@ export class RunView {
     this.cards = new Map();
     /** What each part was last drawn from. @type {Map<HTMLElement, string>} */
     this.drawn = new Map();
-    this.parts = { head: h("header"), earlier: h("div"), steps: h("div", "steps"), plan: h("div"), end: h("footer") };
+    this.parts = {
+      head: h("header"),
+      earlier: h("div"),
+      steps: h("div", "steps"),
+      screen: h("div"),
+      plan: h("div"),
+      end: h("footer"),
+    };
     this.element = h("article", { class: "run", id: run.id }, ...Object.values(this.parts));
   }
 
@@ -73,6 +80,17 @@ export class RunView {
     this.paintSteps();
     this.redraw(parts.head, run.model ?? null, () => this.head());
     this.redraw(parts.earlier, [transcript.truncated, transcript.overflowed], () => [this.earlier()]);
+    const screen = latest["screen.updated"];
+    this.redraw(parts.screen, screen ?? null, () => [
+      screen &&
+        h("img", {
+          class: "screen",
+          alt: "The sandbox's screen",
+          src: screen.url,
+          width: screen.width,
+          height: screen.height,
+        }),
+    ]);
     this.redraw(parts.plan, [latest["plan.updated"], this.ended], () => [this.plan()]);
     const facts = [run.status, run.waiting_on, run.started_at, run.cancel_requested_at];
     this.redraw(parts.end, [facts, newest, this.usage, latest["run.reconciling"]], () => this.end(newest));

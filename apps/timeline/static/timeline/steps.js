@@ -21,7 +21,7 @@ const PATCH_BYTES = 2 * 2 ** 20;
  * @param {(body: HTMLElement) => unknown} parts.body
  * @param {() => boolean} [parts.open] Obeyed until the reader has folded or unfolded it.
  */
-function step({ summary, body, open = () => false }) {
+export function step({ summary, body, open = () => false }) {
   const [head, inside] = [h("summary"), h("div", "body")];
   const element = h("details", "step", head, inside);
   let chosen = false;

@@ -15,7 +15,7 @@ const MOST_BLOCKS = 2000;
 const MOST_TEXT = 512 * 1024;
 
 /** Families of events that update one block, and the field that says which. @type {Record<string, string>} */
-const SUBJECTS = { tool: "tool_id", approval: "approval_id", child: "run_id", task: "task_id" };
+const SUBJECTS = { tool: "tool_id", approval: "approval_id", child: "child_id", task: "task_id" };
 
 export class Transcript {
   constructor(truncated = false) {
@@ -38,7 +38,7 @@ export class Transcript {
   add(event) {
     const { kind, data } = event;
     const [family = "", verb] = kind.split(".");
-    if (["plan.updated", "usage.updated", "run.reconciling"].includes(kind)) this.latest[kind] = data;
+    if (["plan.updated", "usage.updated", "run.reconciling", "screen.updated"].includes(kind)) this.latest[kind] = data;
     else if (verb === "delta") this.say(family, event);
     else if (kind === "tool.output") this.print(this.block(`tool:${data.tool_id}`, family, event), data);
     else if (family !== "run") {
