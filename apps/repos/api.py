@@ -1,9 +1,12 @@
-"""REST: environments and git credentials."""
+"""REST: environments, git credentials and diffs."""
 
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.http import HttpResponse, HttpResponseBase
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -11,11 +14,17 @@ from apps.accounts.audit import audit
 from apps.accounts.encryption import encrypt
 from apps.accounts.models import Role
 from apps.accounts.viewsets import ScopedViewSet
+from apps.artifacts.api import BYTES
+from apps.artifacts.models import Blob
+from apps.artifacts.serving import serve
 from apps.core.problems import Problem
 from apps.core.rest import StrictModel, checked
 from apps.core.router import router
-from apps.repos import credentials
+from apps.events.models import Thread
+from apps.repos import credentials, diffs
+from apps.repos.environments import clear_cache
 from apps.repos.models import Environment, GitCredential
+from apps.runs.models import Run
 
 
 class OwnersViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, ScopedViewSet):
@@ -49,6 +58,8 @@ class EnvironmentSerializer(StrictModel):
         fields = ["id", "name", "setup", "variables", "secrets", "folders", "lock_files", "image", "created_at"]
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if "name" in given:
+            given["name"] = given["name"].lower()
         Environment(**given).clean_fields(exclude={field.name for field in Environment._meta.fields} - given.keys())
         return given
 
@@ -64,10 +75,17 @@ class EnvironmentViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, Owner
     def perform_update(self, serializer: Any) -> None:
         self._save(serializer, "environment.changed")
 
-    def _save(self, serializer: Any, action: str) -> None:
+    @extend_schema(responses={204: None})
+    @action(detail=True, methods=["delete"])
+    def cache(self, request: Request, pk: str) -> Response:
+        """Make the next thread run set-up again."""
+        clear_cache(self.actor, self.get_object())
+        return Response(status=204)
+
+    def _save(self, serializer: Any, done: str) -> None:
         try:
             with transaction.atomic():
-                audit(self.actor, action, serializer.save(organization_id=self.actor.organization_id))
+                audit(self.actor, done, serializer.save(organization_id=self.actor.organization_id))
         except IntegrityError:
             raise Problem(409, "name_taken", "There is already an environment of this name.") from None
 
@@ -101,5 +119,31 @@ class GitCredentialViewSet(OwnersViewSet):
         return Response(GitCredentialSerializer(credential).data, status=201)
 
 
+class RunDiffViewSet(ScopedViewSet):
+    queryset = Run.objects.defer("prompt", "result")
+
+    @extend_schema(responses=BYTES)
+    @action(detail=True)
+    def diff(self, request: Request, pk: str) -> HttpResponseBase:
+        """What the run changed, as a patch for `git apply`."""
+        return _patch(request, diffs.of_run(self.get_object()), pk)
+
+
+class ThreadDiffViewSet(ScopedViewSet):
+    queryset = Thread.objects.all()
+
+    @extend_schema(responses=BYTES)
+    @action(detail=True)
+    def diff(self, request: Request, pk: str) -> HttpResponseBase:
+        """All that the thread's runs have changed, as a patch for `git apply`."""
+        return _patch(request, diffs.of_thread(self.get_object()), pk)
+
+
+def _patch(request: Request, blob: Blob | None, name: str) -> HttpResponseBase:
+    return serve(request, blob, f"{name}.patch") if blob else HttpResponse(content_type="text/plain")
+
+
+router.register("runs", RunDiffViewSet, basename="run-diff")
+router.register("threads", ThreadDiffViewSet, basename="thread-diff")
 router.register("environments", EnvironmentViewSet)
 router.register("git-credentials", GitCredentialViewSet)

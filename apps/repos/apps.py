@@ -5,4 +5,4 @@ class ReposConfig(apps.AppConfig):
     default = True
     name = "apps.repos"
     verbose_name = "Repositories"
-    plugs = ("requests",)
+    plugs = ("requests", "prompts", "diffs", "environments", "pull_requests")

@@ -1,7 +1,10 @@
 from django.db import models
 
 from apps.accounts.models import Owned
+from apps.artifacts.models import Blob
+from apps.events.models import UNCHECKED, Thread
 from apps.repos import validators
+from apps.runs.models import Run
 
 
 class GitCredential(Owned):
@@ -25,7 +28,7 @@ class Environment(Owned):
     """How a workspace is made ready for work."""
 
     name = models.SlugField(max_length=60, db_index=False)
-    setup = models.TextField(blank=True, help_text="Run once for each thread with `sh -e`, after the clone.")
+    setup = models.TextField(blank=True, help_text="Run once for each thread with `bash -e`, after the clone.")
     variables = models.JSONField(
         default=dict,
         blank=True,
@@ -55,7 +58,45 @@ class Environment(Owned):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, *args: object, **kwargs: object) -> None:
-        # Browsers and Windows editors end lines with CR LF, and `sh` takes the CR for part of the command.
-        self.name, self.setup = self.name.lower(), self.setup.removeprefix("\ufeff").replace("\r\n", "\n")
-        super().save(*args, **kwargs)  # type: ignore[arg-type]
+    def clean(self) -> None:
+        self.name = self.name.lower()
+
+
+class SetupCache(Owned):
+    """The files that one set-up made. A row is written once, before any agent has run in that workspace."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="caches")
+    key = models.CharField(max_length=64)
+    blob = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["environment", "key"], name="one_cache_per_key")]
+
+    def __str__(self) -> str:
+        return self.key[:12]
+
+
+class Diff(Owned):
+    """What one run changed, and what its thread had changed by then. An empty patch has no blob."""
+
+    thread = models.ForeignKey(Thread, related_name="+", **UNCHECKED)
+    run = models.ForeignKey(Run, related_name="+", **UNCHECKED)
+    of_run = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
+    of_thread = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run"], name="one_diff_per_run")]
+        indexes = [models.Index(fields=["thread", "id"], name="diff_by_thread")]
+
+
+class PullRequest(Owned):
+    thread = models.ForeignKey(Thread, related_name="+", **UNCHECKED)
+    branch = models.TextField()
+    number = models.PositiveBigIntegerField()
+    url = models.TextField("URL")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["thread"], name="one_pull_request_per_thread")]
+
+    def __str__(self) -> str:
+        return self.url

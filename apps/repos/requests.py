@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from django.db.models import Q
 from rest_framework import serializers
 
 from apps.accounts.actors import Actor
+from apps.artifacts.models import Upload
 from apps.commands.accept import admit
 from apps.commands.requests import add_field
 from apps.core.batch import Batch
@@ -13,6 +15,7 @@ from apps.core.problems import invalid
 from apps.core.rest import Strict
 from apps.events.models import Thread
 from apps.repos.models import Environment, GitCredential
+from apps.runs.models import Run
 from apps.sandboxes.keeper.git.remotes import Remote
 
 BRANCH_PREFIX = "useagent/"
@@ -56,7 +59,7 @@ class PublishSerializer(Strict):
     """`true` is short for `{}`. `false` stops a thread from publishing."""
 
     branch = serializers.CharField(max_length=200, required=False, help_text=f"It starts with {BRANCH_PREFIX}")
-    pull_request = serializers.BooleanField(default=True, help_text="If false, only the branch is pushed.")
+    pull_request = serializers.BooleanField(required=False, help_text="By default, true unless `branch` is given.")
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
         if isinstance(data, dict):
@@ -68,6 +71,9 @@ class PublishSerializer(Strict):
             raise serializers.ValidationError(f"Only branches that start with {BRANCH_PREFIX} are pushed.")
         return _check_ref(branch)
 
+    def validate(self, publish: dict[str, Any]) -> dict[str, Any]:
+        return {"pull_request": "branch" not in publish, **publish}
+
 
 add_field("repos", serializers.ListField(child=RepoSerializer(), max_length=MAX_REPOS, required=False))
 add_field("environment", serializers.CharField(max_length=60, required=False, allow_blank=True))
@@ -78,12 +84,29 @@ add_field("publish", PublishSerializer(required=False))
 @admit
 def _admit(batch: Batch, actor: Actor, settled: dict[str, Any], thread: Thread | None) -> None:
     before = thread.settings if thread else {}
+    if settled.get("repos", []) != before.get("repos", []):
+        _admit_repos(actor, settled["repos"], thread)
     if settled.get("environment"):
         _admit_environment(actor, settled)
     elif before.get("environment"):
         settled.pop("image", None)
     if settled.get("publish"):
         _admit_publish(actor, settled)
+
+
+def _admit_repos(actor: Actor, repos: list[dict[str, str]], thread: Thread | None) -> None:
+    # A reply may put right an address that could not be cloned.
+    if thread and thread.settings.get("repos") and _has_checkout(thread):
+        raise invalid("repos", "A thread keeps the repositories that it began with. Start a new thread.")
+    for upload in filter(None, (repo.get("upload") for repo in repos)):
+        if not Upload.objects.filter(organization_id=actor.organization_id, id=upload).exists():
+            raise invalid("repos", f"There is no upload {upload}.")
+
+
+def _has_checkout(thread: Thread) -> bool:
+    """Or may soon have one."""
+    runs = Run.objects.filter(thread_id=thread.id, settings__has_key="repos")
+    return runs.filter(Q(failure__isnull=True) | ~Q(failure__code="repo_error")).exists()
 
 
 def _admit_environment(actor: Actor, settled: dict[str, Any]) -> None:

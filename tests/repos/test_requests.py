@@ -74,9 +74,8 @@ def test_a_thread_keeps_its_branch(api):
 
 
 def test_an_environment_is_kept_by_its_organization_alone(api, api_for, owner):
-    made = api.post("/api/v1/environments", {"name": "Python", "setup": "a\r\nb\r\n", "image": "python:3"}).json()
+    made = api.post("/api/v1/environments", {"name": "Python", "image": "python:3"}).json()
     assert api.get("/api/v1/environments/python").json() == api.get(f"/api/v1/environments/{made['id']}").json()
-    assert made["setup"] == "a\nb\n"
     assert api.post("/api/v1/environments", {"name": "PYTHON"}).status_code == 409
     assert api.patch("/api/v1/environments/python", {"variables": {"CI": 1}}).json()["variables"] == {"CI": "1"}
     assert Run.objects.get(id=submit(api, environment="Python").json()["id"]).settings["image"] == "python:3"

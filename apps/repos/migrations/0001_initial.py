@@ -11,6 +11,9 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("accounts", "0001_initial"),
+        ("artifacts", "0001_initial"),
+        ("events", "0001_initial"),
+        ("runs", "0001_initial"),
     ]
 
     operations = [
@@ -25,7 +28,7 @@ class Migration(migrations.Migration):
                 ("name", models.SlugField(db_index=False, max_length=60)),
                 (
                     "setup",
-                    models.TextField(blank=True, help_text="Run once for each thread with `sh -e`, after the clone."),
+                    models.TextField(blank=True, help_text="Run once for each thread with `bash -e`, after the clone."),
                 ),
                 (
                     "variables",
@@ -71,11 +74,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("organization", "name"), name="one_environment_per_name")
-                ],
-            },
         ),
         migrations.CreateModel(
             name="GitCredential",
@@ -107,10 +105,131 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="PullRequest",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("branch", models.TextField()),
+                ("number", models.PositiveBigIntegerField()),
+                ("url", models.TextField(verbose_name="URL")),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
+                    ),
+                ),
+                (
+                    "thread",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="events.thread",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SetupCache",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("key", models.CharField(max_length=64)),
+                (
+                    "blob",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="artifacts.blob"
+                    ),
+                ),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="caches", to="repos.environment"
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Diff",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "of_run",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="artifacts.blob"
+                    ),
+                ),
+                (
+                    "of_thread",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="artifacts.blob"
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "thread",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="events.thread",
+                    ),
+                ),
+            ],
             options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("organization", "host"), name="one_credential_per_host")
-                ],
+                "indexes": [models.Index(fields=["thread", "id"], name="diff_by_thread")],
+                "constraints": [models.UniqueConstraint(fields=("run",), name="one_diff_per_run")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="environment",
+            constraint=models.UniqueConstraint(fields=("organization", "name"), name="one_environment_per_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="gitcredential",
+            constraint=models.UniqueConstraint(fields=("organization", "host"), name="one_credential_per_host"),
+        ),
+        migrations.AddConstraint(
+            model_name="pullrequest",
+            constraint=models.UniqueConstraint(fields=("thread",), name="one_pull_request_per_thread"),
+        ),
+        migrations.AddConstraint(
+            model_name="setupcache",
+            constraint=models.UniqueConstraint(fields=("environment", "key"), name="one_cache_per_key"),
         ),
     ]

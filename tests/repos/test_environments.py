@@ -1,0 +1,60 @@
+from tests.repos.tools import completed, diff, failure, files_in, warnings
+
+STAMP = "mkdir -p deps ~/.cache; cat /proc/sys/kernel/random/uuid | tee deps/stamp > ~/.cache/stamp\r\necho installed"
+
+
+def test_set_up_runs_once_and_is_cached_until_its_script_or_lock_files_change(user, repo):
+    user.post("/environments", name="py", setup=STAMP)
+
+    def stamp(then="true", **repo_options):
+        run = user.run(
+            f"cmp deps/stamp ~/.cache/stamp && cat deps/stamp && {then}",
+            repos=[{"url": repo.url, **repo_options}],
+            environment="py",
+        )
+        assert (diff(user, completed(run)), warnings(user, run)) == (b"", [])
+        return run["result"], run
+
+    first, run = stamp("echo spoiled | tee deps/stamp > ~/.cache/stamp")
+    assert "installed" in user.output(run)
+    assert completed(user.reply(run, "cat deps/stamp; git status --short"))["result"] == "spoiled\n"
+    repo.commit({"a.txt": "later\n"})
+    second, run = stamp("grep -q later a.txt")
+    assert second == first and "installed" not in user.output(run)
+    seen = [first]
+    repo.commit({"b.txt": "other\n"}, branch="other")
+    seen.append(stamp(ref="other")[0])
+    repo.commit({"api/requirements.txt": "six\n"})
+    seen.append(stamp()[0])
+    user.http.patch("/environments/py", json={"setup": f"{STAMP}; true"})
+    seen.append(stamp()[0])
+    user.http.delete("/environments/py/cache")
+    assert len({*seen, stamp()[0]}) == 5
+
+
+def test_a_failed_set_up_runs_no_turn_and_can_be_put_right(user, repo):
+    user.post("/environments", name="py", setup="touch half; echo no such package; false\necho unreached")
+    run = user.run("touch ran", repos=[repo.url], environment="py")
+    assert "status 1" in failure(run, "setup_failed")
+    assert "no such package" in user.output(run) and "unreached" not in user.output(run)
+    user.http.patch("/environments/py", json={"setup": "[[ ! -e ran ]]"})
+    again = completed(user.reply(run, "touch ran"))
+    assert (files_in(diff(user, again)), warnings(user, again)) == (["ran"], [])
+
+
+def test_a_set_up_that_edits_the_repository_is_neither_cached_nor_published(user, repo):
+    user.post("/environments", name="py", setup="echo local >> b.txt")
+    run = completed(user.run("echo 1 >> a.txt", repos=[repo.url], environment="py", publish={"branch": "useagent/x"}))
+    assert warnings(user, run) == ["setup_not_cached"]
+    assert files_in(diff(user, run)) == [repo.git("diff", "--name-only", "main", "useagent/x")] == ["a.txt"]
+
+
+def test_variables_and_a_read_only_host_folder_from_the_command_line(stack, user, host_tools, tmp_path):
+    (host_tools / "greet").write_text("#!/bin/sh\necho hello $WHO\n")
+    (host_tools / "greet").chmod(0o755)
+    (tmp_path / "setup.sh").write_text("#!/bin/sh\r\ngreet > made\r\n", encoding="utf-16")
+    options = ("--var", f"PATH={host_tools}:$PATH", "--var", "WHO=$you", "--folder", str(host_tools))
+    for given in (options, ("--setup-file", str(tmp_path / "setup.sh"))):
+        assert stack.cli("environments", "set", "tools", *given, USEAGENT_API_KEY=user.key).returncode == 0
+    run = completed(user.run(f"cat made; greet; ! touch {host_tools}/new 2>/dev/null", environment="tools"))
+    assert run["result"] == "hello $you\n" * 2
