@@ -61,6 +61,7 @@ class Recorder:
         self.record({"type": "seal", **outcome._asdict()})
         await self.sync()
         self._journal.closed = True
+        self._uplink.release(self._journal)
 
     @property
     def full(self) -> bool:
@@ -80,7 +81,7 @@ class Recorder:
             with suppress(OSError):
                 self._journal.write(sync=sync)
                 self._disk_is_full = False
-            self._uplink.nudge()
+            self._uplink.written(self._journal)
         return not self._disk_is_full
 
     def _listen(self, frame: Frame) -> None:

@@ -24,23 +24,33 @@ class Uplink:
         self._config, self._obey = config, obey
         self._folder = Path(config.folder, "journal")
         self._journals = {path.name: Journal(path) for path in sorted(self._folder.iterdir())}
-        self._notes: list[wire.Message] = []
+        self._notes: dict[str, None] = {}
         self._news = asyncio.Event()
-        self._held_until = self._beat_at = 0.0
+        self._held: Journal | None = None
+        self._next_beat: asyncio.TimerHandle | None = None
         self.heard_at = time.monotonic()
 
     def open_journal(self, run_id: str, *, hold: float) -> Journal:
         """Its frames wait for `hold` seconds or for its seal, so that a short run costs one commit."""
-        self._journals[run_id] = Journal(self._folder / run_id)
-        self._held_until = time.monotonic() + hold
-        return self._journals[run_id]
+        journal = self._journals[run_id] = self._held = Journal(self._folder / run_id)
+        asyncio.get_running_loop().call_later(hold, self.release, journal)
+        return journal
+
+    def release(self, journal: Journal) -> None:
+        if self._held is journal:
+            self._held = None
+            self.nudge()
+
+    def written(self, journal: Journal) -> None:
+        if self._held is not journal:
+            self.nudge()
 
     def nudge(self) -> None:
         self._news.set()
 
     def note(self, kind: str) -> None:
         """Send a message that need not survive a lost connection."""
-        self._notes.append({"type": kind})
+        self._notes[kind] = None
         self.nudge()
 
     async def serve(self) -> None:
@@ -83,30 +93,28 @@ class Uplink:
                 sender.cancel()
 
     async def _keep_sending(self, socket: ClientConnection) -> None:
-        loop = asyncio.get_running_loop()
+        self._beat()
         with suppress(WebSocketException):
             while True:
                 self._news.clear()
-                wake_at = self._beat_at + BEAT_SECONDS
                 for journal in list(self._journals.values()):
                     if journal.settled:
                         self._journals.pop(journal.run_id).delete()
-                    elif not journal.closed and time.monotonic() < self._held_until:
-                        wake_at = self._held_until
-                    else:
+                    elif journal is not self._held:
                         while journal.sent.number < journal.end.number and len(journal.in_flight) < WINDOW:
                             first, lines = journal.take()
                             await _send(socket, {"type": "frames", "run": journal.run_id, "first": first}, lines)
-                if time.monotonic() >= self._beat_at + BEAT_SECONDS:
-                    self._beat_at = time.monotonic()
-                    self._notes.append({"type": "beat"})
                 if self._config.replay and not self._journals:
-                    self._notes.append({"type": "drained"})
+                    self._notes["drained"] = None
                 while self._notes:
-                    await _send(socket, self._notes.pop(0))
-                timer = loop.call_at(wake_at, self.nudge)
+                    await _send(socket, {"type": self._notes.popitem()[0]})
                 await self._news.wait()
-                timer.cancel()
+
+    def _beat(self) -> None:
+        self.note("beat")
+        if self._next_beat:
+            self._next_beat.cancel()
+        self._next_beat = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
 
 
 async def _send(socket: ClientConnection, message: wire.Message, body: bytes = b"") -> None:
