@@ -1,4 +1,4 @@
-"""The boot order: lock, migrations, gateway grants, seed, stale-run recovery."""
+"""The boot order: lock, migrations, checks of what replicas share, gateway grants, seed, stale-run recovery."""
 
 import json
 import sys
@@ -15,9 +15,11 @@ from apps.accounts import keys, membership
 from apps.accounts.actors import member_actor
 from apps.accounts.models import Organization
 from apps.core.models import Installation
+from apps.sandboxes import replicas
 from apps.sandboxes.grants import ROLE, apply_grants
 from apps.sandboxes.providers import provider
 from apps.sandboxes.reconcile import recover_at_boot
+from apps.storage import checks
 from useagent import config
 from useagent.config import SetupError
 
@@ -27,10 +29,15 @@ LOCK = "hashtext('useagent boot'), 0"
 
 
 def boot() -> None:
+    checks.check_connection()
     with _boot_lock():
+        checks.check_not_restoring()
         migrate()
+        checks.check_keys()
+        checks.check_files()
         _grant()
         _seed()
+        replicas.arrive()
         recover_at_boot()
     if problem := provider().problem():
         print(f"Runs will be refused. {problem}", file=sys.stderr, flush=True)

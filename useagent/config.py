@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 import secrets
 import socket
 import sys
@@ -51,6 +52,14 @@ def flag(name: str) -> bool:
     return given in ("1", "true", "yes", "on")
 
 
+def size(name: str, default: str) -> int:
+    """Bytes, from such as `512M`, `1.5 GB` or `4Gi`. Every unit is a power of 1,024, as it is to Docker."""
+    given = os.environ.get(name, "").strip() or default
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgtp])i?)?b?", given.lower())):
+        raise SetupError(f"{name} must be a size such as 512M or 4G, not {given!r}.")
+    return int(float(found[1]) * 1024 ** " kmgtp".index(found[2] or " "))
+
+
 def local_url() -> str:
     """The address at which programs on this machine reach the server."""
     name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host(), host())
@@ -59,6 +68,13 @@ def local_url() -> str:
 
 def public_url() -> str:
     return os.environ.get("USEAGENT_PUBLIC_URL", "").strip().rstrip("/") or local_url()
+
+
+def keeper_url() -> str:
+    """The address at which keepers reach this server."""
+    # Off Linux they run in a virtual machine, which has this name for the loopback of the real one.
+    nearby = local_url() if sys.platform == "linux" else local_url().replace("//127.0.0.1", "//host.docker.internal")
+    return os.environ.get("USEAGENT_KEEPER_URL", "").strip().rstrip("/") or nearby
 
 
 def socket_folder(of_home: Path) -> Path:

@@ -23,7 +23,6 @@ HOME = config.home()
 ENGINES_DIR = config.engines_folder()
 PUBLIC_URL = config.public_url()
 LOCAL_URL = config.local_url()
-MACHINE = config.machine()
 SECRET_KEY = config.key("secret_key")
 ENCRYPTION_KEYS = config.key("encryption_key").split(",")
 
@@ -55,6 +54,7 @@ RUN_LIMITS = {
 DEBUG = False
 _public = urlsplit(PUBLIC_URL)
 _names = {"localhost", "127.0.0.1", "::1", _public.hostname or "", urlsplit(LOCAL_URL).hostname or ""}
+_names.add(urlsplit(config.keeper_url()).hostname or "")
 ALLOWED_HOSTS = [f"[{name}]" if ":" in name else name for name in _names]
 ALLOWED_HOSTS += env.list("USEAGENT_ALLOWED_HOSTS", default=[])
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]

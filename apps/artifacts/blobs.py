@@ -18,6 +18,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Sum
 from django.utils import timezone
 
 from apps.artifacts.models import Blob
+from apps.core import sql
 from apps.core.crash import crash_point
 from apps.core.duties import duty
 from apps.core.problems import Problem, not_found
@@ -28,6 +29,8 @@ CHUNK_BYTES = 256 * 1024
 #: How long a new blob waits for the row that will name it.
 GRACE = timedelta(days=1)
 SWEEP_BATCH = 500
+#: An advisory lock. While a backup holds it, nothing is swept.
+SWEEP_LOCK = "hashtext('useagent blobs'), 0"
 
 grant(Blob, "SELECT")
 
@@ -103,6 +106,8 @@ def _unused() -> QuerySet[Blob]:
 def sweep() -> None:
     for blob_id in _unused().values_list("id", flat=True)[:SWEEP_BATCH]:
         with transaction.atomic():
+            if sql.fetch(f"SELECT pg_try_advisory_xact_lock_shared({SWEEP_LOCK})") != [(True,)]:
+                return
             # Asked again once it is locked, because a row that names it may have committed in between.
             locked = Blob.objects.select_for_update(skip_locked=True).filter(id=blob_id).exists()
             if locked and (blob := _unused().filter(id=blob_id).first()):

@@ -46,6 +46,7 @@ class Installation(models.Model):
 
     oldest_code = models.PositiveIntegerField(help_text="The lowest code level that this schema supports.")
     epoch = models.UUIDField(default=new_id, help_text="Changes when stream cursors stop being valid.")
+    key_marks = models.JSONField(default=dict, help_text="A digest of each key that replicas must share.")
 
 
 class Process(models.Model):

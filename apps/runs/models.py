@@ -23,6 +23,7 @@ class WaitingOn(models.TextChoices):
     TOOL = "tool"
     CHILDREN = "children"
     RECONCILE = "reconcile"
+    DISK = "disk"
 
 
 OPEN = ("queued", "running")
@@ -78,6 +79,7 @@ class Run(Record):
         indexes = [
             models.Index(fields=["thread", "position"], condition=Q(status__in=OPEN), name="run_open"),
             models.Index(fields=["lane", "id"], condition=Q(waiting_on="capacity"), name="run_wants_capacity"),
+            models.Index(fields=["id"], condition=Q(waiting_on="disk"), name="run_wants_disk"),
             models.Index(fields=["organization", "id"], name="run_by_organization"),
             models.Index(
                 fields=["organization", "status", "id"],

@@ -4,4 +4,4 @@ from apps.core import apps
 class SandboxesConfig(apps.AppConfig):
     default = True
     name = "apps.sandboxes"
-    plugs = ("capacity", "gateway", "link", "reconcile")
+    plugs = ("capacity", "gateway", "link", "reconcile", "sweep")

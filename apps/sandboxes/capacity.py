@@ -1,7 +1,6 @@
 """Gives this machine's sandboxes to waiting runs, and takes them back from idle threads."""
 
 import asyncio
-import logging
 from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
@@ -27,6 +26,8 @@ from apps.sandboxes import lifecycle
 from apps.sandboxes.fairness import Fairness, Share, Waiting
 from apps.sandboxes.models import STANDING, Sandbox, State
 from apps.sandboxes.providers import provider
+from apps.sandboxes.providers.base import Start
+from apps.sandboxes.replicas import has_space
 
 POLL_SECONDS = 2
 PACE_SECONDS = 0.02  # While runs wait, every finish asks for another look.
@@ -57,10 +58,9 @@ _STANDING = """
     FROM sandboxes_sandbox sandbox
     JOIN events_thread thread ON thread.id = sandbox.thread_id
     LEFT JOIN runs_run running ON running.thread_id = thread.id AND running.status = 'running'
-    WHERE machine = %s AND state IN ('starting', 'live', 'adopting', 'stopping')
+    WHERE machine = %s AND state IN ('starting', 'live', 'adopting', 'saving', 'stopping')
 """
 _fairness = Fairness()
-logger = logging.getLogger(__name__)
 
 
 @admit
@@ -97,6 +97,9 @@ def allocate() -> str | None:
         rows = sql.fetch(_WAITING, machine, settings.MAX_SANDBOXES + 1)
         waiting = [Waiting(row[0], row[1], Share(*row[2:])) for row in rows]
         standing = _standing(machine)
+        if not has_space():
+            _close_doors(batch, standing)
+            return FREED
         housed = {sandbox.thread_id: sandbox for sandbox in standing}
         _resume(batch, [run for run in waiting if run.thread_id in housed and housed[run.thread_id].offered])
         homeless = [run for run in waiting if run.thread_id not in housed]
@@ -109,12 +112,9 @@ def allocate() -> str | None:
         _make_room(batch, counted, wanted=len(homeless) - room, spare={run.thread_id for run in waiting})
         if starts and len(homeless) > len(starts) < room:
             batch.wake("capacity")
-    for sandbox, token in starts:
+    for start in starts:
         crash_point("dispatch.before_start")
-        try:
-            provider().start(sandbox, token)
-        except Exception:  # Its first probe will find it dead, and give the run another.
-            logger.exception("Sandbox %s did not start", sandbox.id)
+        lifecycle.launch(start)
     if len(waiting) == len(starts):
         return FREED
     return WANTED if len(homeless) > room == len(starts) else None
@@ -132,13 +132,23 @@ def _free_threads(batch: Batch, items: list[Any]) -> dict[Any, Thread]:
     return threads
 
 
+def _close_doors(batch: Batch, standing: list[Any]) -> None:
+    """Below the free-space floor, runs in flight go on, and no other starts: not even in a sandbox that is up."""
+    offered = [each for each in standing if each.offered]
+    free = _free_threads(batch, offered)
+    for sandbox in (each for each in offered if each.thread_id in free):
+        lifecycle.withdraw(batch, sandbox)
+    _make_room(batch, standing, wanted=0, spare=set())
+    batch.wake("duty:floor")
+
+
 def _resume(batch: Batch, runs: list[Waiting]) -> None:
     """These have a sandbox, and waited only because their organization was paused."""
     for thread in _free_threads(batch, runs).values():
         dispatch(batch, thread)
 
 
-def _house(batch: Batch, chosen: list[Waiting]) -> list[tuple[Sandbox, str]]:
+def _house(batch: Batch, chosen: list[Waiting]) -> list[Start]:
     starts = []
     for thread in _free_threads(batch, chosen).values():
         run = state.next_in_line(batch, thread)

@@ -13,6 +13,7 @@ from apps.core.problems import Problem
 from apps.engines.launch import launch
 from apps.runs.models import Run, Status
 from apps.sandboxes import gateway
+from apps.sandboxes.images import image_problem
 from apps.sandboxes.keeper.wire import Message
 from apps.sandboxes.models import Sandbox, State
 
@@ -54,6 +55,8 @@ def opening(run: Run) -> Message:
 
 
 def _prompt(run: Run) -> Message:
+    if problem := image_problem(run):
+        raise Unfit("sandbox_unavailable", problem)
     asked = run.settings.get("limits", {})
     prompt = {
         "type": "prompt",

@@ -1,8 +1,10 @@
 """Owns a sandbox's `state`. Lock its thread first, and then its row: `lock` does both."""
 
+import logging
 from datetime import timedelta
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -13,16 +15,20 @@ from apps.commands.cancel import cancel
 from apps.commands.dispatch import dispatch
 from apps.core.batch import Batch, open_batch
 from apps.core.ids import new_id
+from apps.core.text import clip
 from apps.events import log
 from apps.events.models import Thread
 from apps.runs import state
 from apps.runs.models import Run, WaitingOn
+from apps.sandboxes.images import allowed_image
 from apps.sandboxes.models import STANDING, Sandbox, State, Workspace
 from apps.sandboxes.providers import provider
+from apps.sandboxes.providers.base import Start
 
 #: A link is taken to be alive for this long after its last sign of life. Keepers give one every 2 s.
 LINK_LEASE = timedelta(seconds=6)
 FIRST_PROBE = timedelta(seconds=1)
+logger = logging.getLogger(__name__)
 
 
 def lock(batch: Batch, sandbox: Sandbox) -> Sandbox:
@@ -36,22 +42,49 @@ def run_in(batch: Batch, sandbox: Sandbox) -> Run | None:
     return run if run and run.sandbox_id == sandbox.id else None
 
 
-def create(batch: Batch, thread: Thread, run: Run) -> tuple[Sandbox, str]:
-    """A new generation for a locked thread, and its token. The caller starts it after the commit."""
+def live_workspace(thread_id: UUID) -> Workspace | None:
+    return Workspace.objects.filter(thread_id=thread_id, abandoned=False).first()
+
+
+def create(batch: Batch, thread: Thread, run: Run) -> Start:
+    """A new generation for a locked thread. The caller starts it after the commit."""
     owned = {"organization_id": thread.organization_id, "thread_id": thread.id, "machine": provider().machine}
-    workspace = Workspace.objects.filter(thread_id=thread.id, abandoned=False).first()
+    workspace = live_workspace(thread.id) or Workspace.objects.create(**owned)
+    sandbox, token = _generation(batch, workspace, run, State.STARTING)
+    thread.sandbox_id = sandbox.id
+    dispatch(batch, thread)
+    return Start(sandbox, token, inherits=run.position > 1 or "checkpoint" in run.settings)
+
+
+def create_saver(batch: Batch, workspace: Workspace) -> Start:
+    """A generation that only packs a locked thread's workspace. While it stands, no other can change the files."""
+    last = Run.objects.filter(thread_id=workspace.thread_id).latest("position")
+    return Start(*_generation(batch, workspace, last, State.SAVING), job="save")
+
+
+def _generation(batch: Batch, workspace: Workspace, run: Run, initial: State) -> tuple[Sandbox, str]:
     token = new_token()
     sandbox = Sandbox.objects.create(
-        workspace=workspace or Workspace.objects.create(**owned),
+        organization_id=workspace.organization_id,
+        thread_id=workspace.thread_id,
+        workspace=workspace,
+        machine=workspace.machine,
+        state=initial,
+        image=allowed_image(run),
         member_id=run.member_id,
         lane=run.lane,
         digest=digest(token),
         next_probe_at=batch.now + 3 * FIRST_PROBE,
-        **owned,
     )
-    thread.sandbox_id = sandbox.id
-    dispatch(batch, thread)
     return sandbox, token
+
+
+def launch(start: Start) -> None:
+    try:
+        provider().start(start)
+    except Exception as error:  # Its first probe will find it dead, and give its run another.
+        logger.warning("Sandbox %s did not start: %r", start.sandbox.id, error)
+        Sandbox.objects.filter(id=start.sandbox.id, reason="").update(reason=clip(str(error), 500))
 
 
 def attach(token: str) -> Sandbox | None:
@@ -99,13 +132,14 @@ def stop(batch: Batch, sandbox: Sandbox, reason: str) -> None:
         batch.wake(f"sandbox:{sandbox.id}")
 
 
-def begin_adoption(batch: Batch, sandbox: Sandbox) -> str:
-    """The token for a keeper that replays a dead one's journal."""
+def begin_adoption(batch: Batch, sandbox: Sandbox) -> Start:
+    """For a keeper that replays a dead one's journal."""
     withdraw(batch, sandbox)
     token = new_token()
-    changes = {"state": State.ADOPTING, "digest": digest(token), "replays": sandbox.replays + 1}
+    sandbox.replays += 1
+    changes = {"state": State.ADOPTING, "digest": digest(token), "replays": sandbox.replays}
     Sandbox.objects.filter(id=sandbox.id).update(link_id=None, next_probe_at=batch.now + FIRST_PROBE, **changes)
-    return token
+    return Start(sandbox, token, job="replay")
 
 
 def end(batch: Batch, sandbox: Sandbox, reason: str) -> None:
@@ -115,8 +149,13 @@ def end(batch: Batch, sandbox: Sandbox, reason: str) -> None:
     Sandbox.objects.filter(id=sandbox.id, state__in=STANDING).update(**ended)
     batch.wake(f"sandbox:{sandbox.id}")
     batch.wake("capacity")
-    if sandbox.machine == provider().machine:
-        batch.after_commit(lambda: provider().forget(sandbox))
+    batch.wake("duty:sweep")
+
+
+def discard(batch: Batch, workspaces: QuerySet[Workspace]) -> None:
+    """Have the workspaces of a locked thread removed from their machines' disks."""
+    workspaces.update(abandoned=True, discarded=True)
+    batch.wake("duty:sweep")
 
 
 def stop_sandbox(actor: Actor, sandbox: Sandbox) -> None:

@@ -13,7 +13,7 @@ from apps.core.wakeups import hub
 from apps.events.log import writer
 from apps.runs.ingest import Delivery, Gap, ingest
 from apps.runs.models import Run, Status
-from apps.sandboxes import instructions, lifecycle, reconcile
+from apps.sandboxes import instructions, lifecycle, reconcile, replicas
 from apps.sandboxes.keeper import wire
 from apps.sandboxes.models import Sandbox
 
@@ -71,11 +71,10 @@ class Link:
                     stored = writer.submit(ingest, delivery, thread_id=sandbox.thread_id, size=len(body))
                     await self._commits.put((delivery, stored))
                 case {"type": "hello", "holds": holds}, _:
-                    await self._send(
-                        {"type": "welcome", "stored": await in_database(self._stored, holds) if holds else {}}
-                    )
+                    found = await in_database(self._stored, holds) if holds else {}
+                    await self._send({"type": "welcome", "stored": found, "peers": replicas.peers(sandbox.machine)})
                 case {"type": "beat"}, _:
-                    await self._send({"type": "beat"})
+                    await self._send({"type": "beat", "peers": replicas.peers(sandbox.machine)})
                 case {"type": "drained" | "stopped"}, _:
                     await in_database(reconcile.let_go, sandbox)
 

@@ -13,9 +13,14 @@ class Workspace(Record):
     organization = models.ForeignKey(Organization, related_name="+", **UNCHECKED)
     thread = models.ForeignKey(Thread, related_name="workspaces", **UNCHECKED)
     machine = models.TextField(help_text="Where it is, and so where the thread's sandboxes must run.")
-    abandoned = models.BooleanField(default=False, help_text="Something may still be running in it.")
+    abandoned = models.BooleanField(default=False, help_text="It is never used again: something may still run in it.")
+    discarded = models.BooleanField(default=False, help_text="Its machine is to remove its files, and then this row.")
 
     class Meta:
+        indexes = [
+            models.Index(fields=["thread"], name="workspace_by_thread"),
+            models.Index(fields=["machine"], condition=Q(discarded=True), name="workspace_to_remove"),
+        ]
         constraints = [models.UniqueConstraint(fields=["thread"], condition=Q(abandoned=False), name="one_workspace")]
 
 
@@ -23,12 +28,13 @@ class State(models.TextChoices):
     STARTING = "starting"
     LIVE = "live"
     ADOPTING = "adopting"
+    SAVING = "saving"
     STOPPING = "stopping"
     ENDED = "ended"
 
 
 #: Written as a list, so that queries match the partial indexes.
-STANDING = ("starting", "live", "adopting", "stopping")
+STANDING = ("starting", "live", "adopting", "saving", "stopping")
 
 
 class Sandbox(Record):
@@ -43,7 +49,9 @@ class Sandbox(Record):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     state = models.CharField(max_length=10, choices=State, default="starting")
     reason = models.TextField(blank=True, help_text="Why it is stopping, or ended.")
+    image = models.TextField(blank=True)
     ended_at = models.DateTimeField(null=True)
+    cleared = models.BooleanField(default=False, help_text="Its machine has removed what it left.")
 
     linked_at = models.DateTimeField(null=True, help_text="When it first dialled in. No prompt came before.")
     link_id = models.UUIDField(null=True, help_text="Its present connection.")
@@ -55,10 +63,24 @@ class Sandbox(Record):
 
     class Meta:
         verbose_name_plural = "sandboxes"
+        indexes = [
+            models.Index(fields=["workspace"], name="sandbox_by_workspace"),
+            models.Index(fields=["machine"], condition=Q(state="ended", cleared=False), name="sandbox_to_clear"),
+        ]
         constraints = [models.UniqueConstraint(fields=["thread"], condition=Q(state__in=STANDING), name="one_sandbox")]
 
     def __str__(self) -> str:
         return str(self.id)
+
+
+class Replica(models.Model):
+    """One `useagent serve`, as it last reported itself."""
+
+    pk = models.CompositePrimaryKey("machine", "url")
+    machine = models.TextField(help_text="Whose sandboxes it starts.")
+    url = models.TextField(help_text="Where keepers reach it.")
+    has_space = models.BooleanField(help_text="Its disk is above the free-space floor.")
+    seen_at = models.DateTimeField()
 
 
 class GatewayCall(Record):

@@ -131,8 +131,8 @@ def _bury(batch: Batch, sandbox: Sandbox, run: Run | None, health: Health) -> No
         if _overdue(sandbox):
             Sandbox.objects.filter(id=sandbox.id).update(reason="recovery_deadline", unanswered_since=None)
         _heartbeat(batch, sandbox, run, health)
-        token = lifecycle.begin_adoption(batch, sandbox)
-        batch.after_commit(lambda: provider().start(sandbox, token, replay=True))
+        replay = lifecycle.begin_adoption(batch, sandbox)
+        batch.after_commit(lambda: lifecycle.launch(replay))
     else:
         _settle(batch, sandbox, run, started=sandbox.linked_at is not None)
 
@@ -152,14 +152,14 @@ def _settle(batch: Batch, sandbox: Sandbox, run: Run | None, *, started: bool) -
             batch,
             run,
             "sandbox_lost",
-            "The sandbox died during the run. The output so far is kept; reply to go on.",
+            f"The sandbox died during the run. The output so far is kept; reply to go on. {said}".strip(),
         )
     elif run.dispatches >= MAX_DISPATCHES:
         fail(
             batch,
             run,
             "sandbox_unavailable",
-            f"No sandbox would start in {MAX_DISPATCHES} tries. {said}".strip(),
+            f"No sandbox would start in {MAX_DISPATCHES} tries. {said or sandbox.reason}".strip(),
         )
     else:
         state.requeue(batch, run)
@@ -171,7 +171,7 @@ def _give_up(batch: Batch, sandbox: Sandbox, run: Run | None) -> None:
     lifecycle.end(batch, sandbox, "recovery_deadline")
     Workspace.objects.filter(id=sandbox.workspace_id).update(abandoned=True)
     if run:
-        message = "The sandbox may still be running, so the thread's next run starts in an empty workspace."
+        message = "The sandbox may still be running, so the thread's next run starts from its checkpoint, if any."
         state.emit(batch, run, kinds.WARNING, {"code": "workspace_abandoned", "message": message})
         fail(batch, run, "recovery_deadline", _too_long())
 

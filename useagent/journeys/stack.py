@@ -70,6 +70,9 @@ class Stack:
         return self.env.get("DATABASE_URL") or config.embedded_url(self.home)
 
     def start(self) -> Self:
+        return self.spawn().wait_ready()
+
+    def spawn(self) -> Self:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.command, "serve"],
@@ -80,7 +83,7 @@ class Stack:
                 start_new_session=True,
                 preexec_fn=die_with_parent,
             )
-        return self.wait_ready()
+        return self
 
     def wait_ready(self) -> Self:
         def ready() -> bool:

@@ -24,6 +24,10 @@ class Migration(migrations.Migration):
                         default=apps.core.ids.new_id, help_text="Changes when stream cursors stop being valid."
                     ),
                 ),
+                (
+                    "key_marks",
+                    models.JSONField(default=dict, help_text="A digest of each key that replicas must share."),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -45,15 +45,9 @@ class Migration(migrations.Migration):
                     models.BigIntegerField(help_text="The cursor of its `run.accepted`. Runs start in this order."),
                 ),
                 ("creator", models.TextField()),
-                (
-                    "lane",
-                    models.UUIDField(help_text="The key, or else the member, whose share of capacity it uses."),
-                ),
+                ("lane", models.UUIDField(help_text="The key, or else the member, whose share of capacity it uses.")),
                 ("prompt", models.TextField()),
-                (
-                    "settings",
-                    models.JSONField(help_text="The request, with what it inherited and the defaults."),
-                ),
+                ("settings", models.JSONField(help_text="The request, with what it inherited and the defaults.")),
                 ("metadata", models.JSONField()),
                 (
                     "status",
@@ -79,6 +73,7 @@ class Migration(migrations.Migration):
                             ("tool", "Tool"),
                             ("children", "Children"),
                             ("reconcile", "Reconcile"),
+                            ("disk", "Disk"),
                         ],
                         max_length=10,
                         null=True,
@@ -92,24 +87,15 @@ class Migration(migrations.Migration):
                 ("finished_at", models.DateTimeField(null=True)),
                 ("sealed_at", models.DateTimeField(null=True)),
                 ("cancel_requested_at", models.DateTimeField(null=True)),
-                (
-                    "sandbox_id",
-                    models.UUIDField(help_text="The one generation that may execute it.", null=True),
-                ),
+                ("sandbox_id", models.UUIDField(help_text="The one generation that may execute it.", null=True)),
                 ("dispatches", models.PositiveSmallIntegerField(default=0)),
                 (
                     "watermark",
                     models.BigIntegerField(default=0, help_text="The last frame that is stored and translated."),
                 ),
                 ("seal_frame", models.BigIntegerField(null=True)),
-                (
-                    "translator",
-                    models.JSONField(default=dict, help_text="The translator's state at the watermark."),
-                ),
-                (
-                    "first_cursor",
-                    models.BigIntegerField(help_text="Its output comes after this cursor.", null=True),
-                ),
+                ("translator", models.JSONField(default=dict, help_text="The translator's state at the watermark.")),
+                ("first_cursor", models.BigIntegerField(help_text="Its output comes after this cursor.", null=True)),
                 (
                     "last_cursor",
                     models.BigIntegerField(help_text="Once it has ended, it has no event after this.", null=True),
@@ -199,10 +185,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                condition=models.Q(("waiting_on", "capacity")),
-                fields=["lane", "id"],
-                name="run_wants_capacity",
+                condition=models.Q(("waiting_on", "capacity")), fields=["lane", "id"], name="run_wants_capacity"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(condition=models.Q(("waiting_on", "disk")), fields=["id"], name="run_wants_disk"),
         ),
         migrations.AddIndex(
             model_name="run",

@@ -1,30 +1,55 @@
-"""Started by a provider, with its configuration as JSON on stdin."""
+"""Started by a provider, with its configuration as JSON: on stdin, or in a container in `USEAGENT_KEEPER`."""
 
 import json
 import os
 import sys
+from pathlib import Path
 
-from apps.sandboxes.keeper.bubblewrap import Bubblewrap
-from apps.sandboxes.keeper.config import Config
+from apps.sandboxes.keeper.bubblewrap import Bubblewrap, problem
+from apps.sandboxes.keeper.config import PARTS, Config
+
+
+def detach(lock_fd: int) -> None:
+    """The provider waits for this parent, so the keeper is nobody's child and the lock file names it by then."""
+    if pid := os.fork():
+        os.pwrite(lock_fd, str(pid).encode(), 0)
+        os._exit(0)
+    os.set_inheritable(lock_fd, False)
+
+
+def settle_in(config: Config) -> None:
+    """In a container, which the provider can neither try beforehand nor tidy up afterwards."""
+    import shutil
+
+    if found := problem():
+        sys.exit(found)
+    for earlier in Path(config.folder).parent.glob("*"):
+        shutil.rmtree(earlier)
 
 
 def main() -> None:
-    config = Config(**json.load(sys.stdin))
+    config = Config(**json.loads(os.environ.pop("USEAGENT_KEEPER", None) or sys.stdin.read()))
     if config.lock_fd is not None:
-        # The provider waits for this parent, so the keeper is nobody's child and the lock file names it by then.
-        if pid := os.fork():
-            os.pwrite(config.lock_fd, str(pid).encode(), 0)
-            os._exit(0)
-        os.set_inheritable(config.lock_fd, False)
+        detach(config.lock_fd)
+    elif not config.replay:
+        settle_in(config)
     walls = Bubblewrap(config)
-    if not config.replay:
+    # Never for a replay: an empty journal would prove that a run had not started.
+    if config.job == "serve":
+        for path in (Path(config.folder, "journal"), *(Path(config.thread_folder, part) for part in PARTS)):
+            path.mkdir(parents=True, exist_ok=True)
         walls.start([])  # Now, so that the sandbox comes up while the rest is imported.
 
     import asyncio
 
-    from apps.sandboxes.keeper.keeper import Keeper
+    if config.job == "save":
+        from apps.sandboxes.keeper.checkpoint import save
 
-    asyncio.run(Keeper(config, walls).live())
+        asyncio.run(save(config))
+    else:
+        from apps.sandboxes.keeper.keeper import Keeper
+
+        asyncio.run(Keeper(config, walls).live())
 
 
 main()

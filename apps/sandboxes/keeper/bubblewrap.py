@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,10 +43,22 @@ def base_command() -> list[str]:
     return [*command, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var/tmp"]
 
 
+def confined(folder: str, *command: str) -> list[str]:
+    """Runs a tool on a thread's files, whatever their modes, where no link among them can lead out."""
+    # The kernel gives a program the capabilities of a user namespace only if it runs as that namespace's root.
+    powers = ["--uid", "0", "--gid", "0", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
+    plain = ["--clearenv", "--setenv", "PATH", os.defpath]
+    return [*base_command(), *powers, *plain, "--bind", folder, "/thread", "--chdir", "/thread", *command]
+
+
+def emptying(folder: str, names: Sequence[str]) -> list[str]:
+    return confined(folder, "find", *names, "-mindepth", "1", "-delete")
+
+
 def problem() -> str | None:
     """Tries a real sandbox. If that fails, says why and how to put it right."""
     if sys.platform != "linux":
-        return "Sandboxes need Linux namespaces, which this system lacks. Run UseAgent on Linux."
+        return "Sandboxes need Linux namespaces, which this system lacks. Set USEAGENT_PROVIDER=container."
     try:
         tried = subprocess.run([*base_command(), "true"], capture_output=True, text=True, errors="replace")
     except FileNotFoundError:

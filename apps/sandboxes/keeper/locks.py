@@ -3,8 +3,19 @@
 import fcntl
 import os
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def handed_down(folder: Path) -> Iterator[int]:
+    """A held lock for a child to inherit, so that there is no moment at which a starting keeper looks dead."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.ftruncate(lock.fileno(), 0)
+        yield lock.fileno()
 
 
 def is_alive(folder: Path) -> bool:

@@ -11,6 +11,7 @@ from apps.core import kinds
 from apps.core.crash import crash_point
 from apps.sandboxes.keeper.bubblewrap import Mount
 from apps.sandboxes.keeper.features import Feature
+from apps.sandboxes.keeper.furnish import furnish
 from apps.sandboxes.keeper.limits import Limits
 from apps.sandboxes.keeper.outcome import COMPLETED, Failure, Outcome
 from apps.sandboxes.keeper.recorder import Frame, Recorder
@@ -112,6 +113,7 @@ class Turn:
 
     async def _work(self) -> Outcome:
         try:
+            news = await furnish(self)
             named = self.prompt["features"]
             for name in sorted(named, key=lambda name: self.keeper.feature(name).ORDER):
                 self.keeper.feature(name).configure(self, named[name])
@@ -120,6 +122,8 @@ class Turn:
             self.record({"type": "started"})
             await self.recorder.sync()
             crash_point("keeper.after_started")
+            if news:
+                self.warn(**news)
             self.keeper.box.mount(self.mounts)
             for feature in self._features:
                 await feature.prepare(self)

@@ -54,9 +54,9 @@ class Uplink:
         self.nudge()
 
     async def serve(self) -> None:
-        address = self._config.url.replace("http", "ws", 1) + "/keeper/link"
         headers = {"Authorization": f"Bearer {self._config.token}"}
         while True:
+            address = self._config.url.replace("http", "ws", 1) + "/keeper/link"
             with suppress(OSError, WebSocketException, ValueError):
                 dialling = connect(
                     address, additional_headers=headers, proxy=None, compression=None, ping_interval=None
@@ -66,7 +66,8 @@ class Uplink:
                     await self._converse(socket)
                 finally:
                     socket.transport.abort()
-            await asyncio.sleep(REDIAL_SECONDS)
+            self._config.move_on()
+            await asyncio.sleep(REDIAL_SECONDS / (1 + len(self._config.peers)))
 
     async def _converse(self, socket: ClientConnection) -> None:
         await _send(socket, {"type": "hello", "holds": list(self._journals)})
@@ -79,6 +80,7 @@ class Uplink:
                 if not (whole := joiner.add(part)):
                     continue
                 message = whole[0]
+                self._config.peers = message.get("peers", self._config.peers)
                 if message["type"] == "welcome":
                     for run_id, stored in message["stored"].items():
                         self._journals[run_id].resume(self._journals[run_id].end.number if stored is None else stored)

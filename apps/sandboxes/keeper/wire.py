@@ -1,7 +1,7 @@
 """The link's messages, for both ends: a line of JSON, then a body. Each end ignores types that it does not know.
 
 Up:    hello {holds}, frames {run, first} with one frame to a line, beat, drained, stopped
-Down:  welcome {stored}, ack {run, through}, prompt, refuse, cancel, answer, tell, stop, refused, beat
+Down:  welcome {stored, peers}, ack {run, through}, prompt, refuse, cancel, answer, tell, stop, refused, beat {peers}
 """
 
 import json

@@ -16,6 +16,21 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Replica",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "machine", "url", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("machine", models.TextField(help_text="Whose sandboxes it starts.")),
+                ("url", models.TextField(help_text="Where keepers reach it.")),
+                ("has_space", models.BooleanField(help_text="Its disk is above the free-space floor.")),
+                ("seen_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Workspace",
             fields=[
                 (
@@ -23,13 +38,18 @@ class Migration(migrations.Migration):
                     models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                (
-                    "machine",
-                    models.TextField(help_text="Where it is, and so where the thread's sandboxes must run."),
-                ),
+                ("machine", models.TextField(help_text="Where it is, and so where the thread's sandboxes must run.")),
                 (
                     "abandoned",
-                    models.BooleanField(default=False, help_text="Something may still be running in it."),
+                    models.BooleanField(
+                        default=False, help_text="It is never used again: something may still run in it."
+                    ),
+                ),
+                (
+                    "discarded",
+                    models.BooleanField(
+                        default=False, help_text="Its machine is to remove its files, and then this row."
+                    ),
                 ),
                 (
                     "organization",
@@ -72,6 +92,7 @@ class Migration(migrations.Migration):
                             ("starting", "Starting"),
                             ("live", "Live"),
                             ("adopting", "Adopting"),
+                            ("saving", "Saving"),
                             ("stopping", "Stopping"),
                             ("ended", "Ended"),
                         ],
@@ -80,7 +101,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reason", models.TextField(blank=True, help_text="Why it is stopping, or ended.")),
+                ("image", models.TextField(blank=True)),
                 ("ended_at", models.DateTimeField(null=True)),
+                ("cleared", models.BooleanField(default=False, help_text="Its machine has removed what it left.")),
                 (
                     "linked_at",
                     models.DateTimeField(help_text="When it first dialled in. No prompt came before.", null=True),
@@ -157,16 +180,34 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("run", "number"), name="one_call_per_number")],
             },
         ),
+        migrations.AddIndex(
+            model_name="workspace",
+            index=models.Index(fields=["thread"], name="workspace_by_thread"),
+        ),
+        migrations.AddIndex(
+            model_name="workspace",
+            index=models.Index(condition=models.Q(("discarded", True)), fields=["machine"], name="workspace_to_remove"),
+        ),
         migrations.AddConstraint(
             model_name="workspace",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("abandoned", False)), fields=("thread",), name="one_workspace"
             ),
         ),
+        migrations.AddIndex(
+            model_name="sandbox",
+            index=models.Index(fields=["workspace"], name="sandbox_by_workspace"),
+        ),
+        migrations.AddIndex(
+            model_name="sandbox",
+            index=models.Index(
+                condition=models.Q(("cleared", False), ("state", "ended")), fields=["machine"], name="sandbox_to_clear"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="sandbox",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("state__in", ("starting", "live", "adopting", "stopping"))),
+                condition=models.Q(("state__in", ("starting", "live", "adopting", "saving", "stopping"))),
                 fields=("thread",),
                 name="one_sandbox",
             ),

@@ -1,7 +1,21 @@
+import json
+import os
+import secrets
+import socket
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Any, Protocol
 
-from apps.sandboxes.models import Sandbox
+from django.conf import settings
+
+from apps.sandboxes.models import Sandbox, Workspace
+from useagent import config
+
+#: In a container or a pod: where the thread's volume and the engines are, and what starts the keeper.
+THREAD_FOLDER = "/thread"
+ENGINES_FOLDER = "/engines"
+KEEPER_COMMAND = "useagent-keeper"
+PROXY_SETTINGS = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
 
 class Health(StrEnum):
@@ -13,6 +27,30 @@ class Health(StrEnum):
     UNKNOWN = "unknown"
 
 
+class ProviderError(Exception):
+    """The runtime refused, or did not answer."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """An order to start a keeper."""
+
+    sandbox: Sandbox
+    token: str
+    job: str = "serve"
+    inherits: bool = False
+
+    def told(self, **places: Any) -> str:
+        """The keeper's `Config`, as JSON."""
+        asked = {"url": settings.KEEPER_URL, "token": self.token, "job": self.job, "inherits": self.inherits}
+        return json.dumps({**asked, "idle_seconds": settings.IDLE_SECONDS, **places})
+
+    def container_environment(self) -> dict[str, str]:
+        folder = f"{THREAD_FOLDER}/keepers/{self.sandbox.id}"
+        told = self.told(folder=folder, thread_folder=THREAD_FOLDER, engines=ENGINES_FOLDER, hidden=[])
+        return {**passed_on(PROXY_SETTINGS), "USEAGENT_KEEPER": told}
+
+
 class Provider(Protocol):
     """Starts, probes and kills keepers. Each call may be repeated after a crash."""
 
@@ -22,14 +60,35 @@ class Provider(Protocol):
     def problem(self) -> str | None:
         """Why no sandbox can start here, and the fix, in one line. Every accept asks, so it must be quick."""
 
-    def start(self, sandbox: Sandbox, token: str, *, replay: bool = False) -> None: ...
+    def start(self, start: Start) -> None: ...
 
     def probe(self, sandbox: Sandbox) -> Health: ...
 
     def kill(self, sandbox: Sandbox) -> None: ...
 
     def last_words(self, sandbox: Sandbox) -> str:
-        """The end of a dead keeper's log."""
+        """Why its keeper died or never started, if that is known."""
 
     def forget(self, sandbox: Sandbox) -> None:
         """Remove what a dead generation left, but not the workspace."""
+
+    def remove(self, workspace: Workspace) -> None:
+        """Remove the files of a workspace whose generations are all forgotten."""
+
+
+def passed_on(names: set[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() in names}
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2][-500:]
+
+
+def this_machine() -> str:
+    """The name is kept in the home, beside the workspaces, since a host's own name can change or be shared."""
+    if chosen := os.environ.get("USEAGENT_MACHINE", "").strip():
+        return chosen
+    path = settings.HOME / "machine"
+    if not path.exists():
+        config.write_private(path, f"{socket.gethostname()}-{secrets.token_hex(3)}", replace=False)
+    return path.read_text()

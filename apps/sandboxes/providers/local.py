@@ -1,8 +1,5 @@
 """Keepers as detached processes on this machine, with bubblewrap for their sandboxes."""
 
-import fcntl
-import json
-import os
 import shutil
 import subprocess
 import sys
@@ -14,14 +11,13 @@ from django.conf import settings
 
 import apps
 from apps.sandboxes.keeper import locks
-from apps.sandboxes.keeper.bubblewrap import problem
-from apps.sandboxes.keeper.config import Config
-from apps.sandboxes.models import Sandbox
-from apps.sandboxes.providers.base import Health
+from apps.sandboxes.keeper.bubblewrap import emptying, problem
+from apps.sandboxes.models import Sandbox, Workspace
+from apps.sandboxes.providers import base
+from apps.sandboxes.providers.base import Health, ProviderError, Start
 
 #: All that a keeper gets of the backend's environment.
-PASSED_ON = {"PATH", "LD_LIBRARY_PATH", "USEAGENT_CRASH_POINTS", "SSL_CERT_FILE", "SSL_CERT_DIR"}
-PASSED_ON |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+PASSED_ON = {"PATH", "LD_LIBRARY_PATH", "USEAGENT_CRASH_POINTS", "SSL_CERT_FILE", "SSL_CERT_DIR", *base.PROXY_SETTINGS}
 
 
 def workspace_folder(workspace_id: UUID) -> Path:
@@ -34,7 +30,7 @@ def keeper_folder(sandbox: Sandbox) -> Path:
 
 class LocalProvider:
     def __init__(self) -> None:
-        self.machine = settings.MACHINE
+        self.machine = base.this_machine()
         self._works = False
 
     def problem(self) -> str | None:
@@ -42,38 +38,25 @@ class LocalProvider:
         self._works = not found
         return found
 
-    def start(self, sandbox: Sandbox, token: str, *, replay: bool = False) -> None:
-        folder, thread_folder = keeper_folder(sandbox), workspace_folder(sandbox.workspace_id)
-        made = [] if replay else [folder / "journal", *(thread_folder / n for n in ("workspace", "home", "notes"))]
-        for path in (*made, settings.ENGINES_DIR):
-            path.mkdir(parents=True, exist_ok=True)
-        # Locked here and handed down, so that there is no moment at which a starting keeper looks dead.
-        with (
-            (folder / "lock").open("ab") as lock,
-            (folder / "log").open("ab") as log,
-        ):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            os.ftruncate(lock.fileno(), 0)
-            config = Config(
-                url=settings.LOCAL_URL,
-                token=token,
+    def start(self, start: Start) -> None:
+        folder = keeper_folder(start.sandbox)
+        settings.ENGINES_DIR.mkdir(parents=True, exist_ok=True)
+        with locks.handed_down(folder) as lock, (folder / "log").open("ab") as log:
+            told = start.told(
                 folder=str(folder),
-                thread_folder=str(thread_folder),
+                thread_folder=str(workspace_folder(start.sandbox.workspace_id)),
                 engines=str(settings.ENGINES_DIR),
                 hidden=[str(settings.HOME)],
-                idle_seconds=settings.IDLE_SECONDS,
-                replay=replay,
-                lock_fd=lock.fileno(),
+                lock_fd=lock,
             )
-            environment = {name: value for name, value in os.environ.items() if name.upper() in PASSED_ON}
             subprocess.run(
                 [sys.executable, "-P", "-m", "apps.sandboxes.keeper"],
-                input=json.dumps(config._asdict()).encode(),
+                input=told.encode(),
                 stdout=log,
                 stderr=log,
                 cwd=folder,
-                env={**environment, "PYTHONPATH": str(Path(apps.__file__).parent.parent)},
-                pass_fds=[lock.fileno()],
+                env={**base.passed_on(PASSED_ON), "PYTHONPATH": str(Path(apps.__file__).parent.parent)},
+                pass_fds=[lock],
                 start_new_session=True,
             )
 
@@ -87,8 +70,17 @@ class LocalProvider:
 
     def last_words(self, sandbox: Sandbox) -> str:
         with suppress(FileNotFoundError):
-            return (keeper_folder(sandbox) / "log").read_text(errors="replace").strip().rpartition("\n")[2][-500:]
+            return base.last_line((keeper_folder(sandbox) / "log").read_text(errors="replace"))
         return ""
 
     def forget(self, sandbox: Sandbox) -> None:
         shutil.rmtree(keeper_folder(sandbox), ignore_errors=True)
+
+    def remove(self, workspace: Workspace) -> None:
+        folder = workspace_folder(workspace.id)
+        if folder.exists():
+            done = subprocess.run(emptying(str(folder), ["."]), capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                raise ProviderError(base.last_line(done.stderr))
+            with suppress(FileNotFoundError):
+                folder.rmdir()

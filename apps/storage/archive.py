@@ -1,0 +1,62 @@
+"""Reads and checks a backup. It loads no Django, whose settings would make new keys in an empty home."""
+
+import hashlib
+import json
+import re
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from useagent.config import SetupError
+
+FORMAT = 1
+#: The first member has the keys, and the last has a digest of the database and the number of files.
+HEAD, DATABASE, TAIL = "useagent-backup.json", "database.dump", "end.json"
+BLOB = re.compile("blobs/[0-9a-f-]{36}/[0-9a-f]{2}/([0-9a-f]{64})")
+IN_HOME = re.compile(r"keys/\w+|credentials\.json")
+MAX_JSON_BYTES = 2**20
+
+
+def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """In one pass, so it may have been compressed since it was written."""
+    with tarfile.open(path, "r|*", bufsize=2**16) as archive:
+        while member := archive.next():
+            vars(archive)["members"].clear()  # It would keep a record of each.
+            if member.isfile() and (content := archive.extractfile(member)):
+                yield member.name, content
+
+
+def verify(path: Path) -> dict[str, Any]:
+    """Read all of it, and return its head. Nothing is restored from a backup that is not whole."""
+    try:
+        return _verify(members(path))
+    except (tarfile.TarError, EOFError, ValueError, LookupError, TypeError, StopIteration) as error:
+        raise SetupError(f"{path} is not a whole UseAgent backup ({error or 'it is empty'}).") from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read ({error.strerror}).") from None
+
+
+def _verify(found: Iterator[tuple[str, IO[bytes]]]) -> dict[str, Any]:
+    name, content = next(found)
+    if name != HEAD:
+        raise ValueError(f"it does not start with {HEAD}")
+    head = json.loads(content.read(MAX_JSON_BYTES))
+    if head["format"] != FORMAT:
+        raise SetupError(f"This backup has format {head['format']!r}, and this release reads {FORMAT}. Upgrade.")
+    if not all(map(IN_HOME.fullmatch, head["home"])):
+        raise ValueError("it has files that no home has")
+    seen: dict[str, Any] = {"database": None, "files": 0}
+    for name, content in found:
+        if name == TAIL:
+            if seen.items() <= json.loads(content.read(MAX_JSON_BYTES)).items():
+                return head
+            raise ValueError("the database is damaged, or files are missing")
+        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        if name == DATABASE:
+            seen["database"] = digest
+        elif (blob := BLOB.fullmatch(name)) and blob[1] == digest:
+            seen["files"] += 1
+        else:
+            raise ValueError(f"{name!r} is damaged")
+    raise ValueError("it was cut short")

@@ -1,0 +1,65 @@
+"""Checkpoints idle workspaces, removes old ones once they are saved, and deletes old threads where asked."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from apps.accounts.actors import Actor
+from apps.accounts.models import Organization, Role
+from apps.core.batch import Batch, open_batch
+from apps.core.duties import duty
+from apps.core.problems import Problem
+from apps.events.models import Thread
+from apps.runs.models import OPEN
+from apps.sandboxes.models import Workspace
+from apps.storage import checkpoints, deletion
+from apps.storage.models import Checkpoint, Progress, Retention
+
+THREADS_PER_PASS = 200
+RETRY_AFTER = timedelta(hours=1)
+
+
+def policy(organization_id: UUID) -> Retention:
+    return Retention.objects.filter(organization_id=organization_id).first() or Retention(
+        organization_id=organization_id
+    )
+
+
+@duty("retention", every=60)
+def apply_retention() -> None:
+    chosen = {each.organization_id: each for each in Retention.objects.all()}
+    for organization_id in Organization.objects.order_by("?").values_list("id", flat=True):
+        _apply(chosen.get(organization_id) or Retention(organization_id=organization_id))
+
+
+def _apply(kept: Retention) -> None:
+    def idle_for(**span: int) -> QuerySet[Thread]:
+        threads = Thread.objects.filter(organization_id=kept.organization_id).exclude(status__in=OPEN)
+        return threads.filter(active_at__lt=timezone.now() - timedelta(**span))
+
+    of_thread = Checkpoint.objects.filter(thread_id=OuterRef("id"))
+    tried = of_thread.filter(status=Progress.FAILED, created_at__gt=timezone.now() - RETRY_AFTER)
+    housed = Exists(Workspace.objects.filter(thread_id=OuterRef("id"), abandoned=False))
+    savable = housed & ~Exists(of_thread.filter(status=Progress.PENDING)) & ~Exists(tried)
+    if kept.history_days:
+        actor = Actor(kept.organization_id, None, "retention", Role.OWNER)
+        _each(idle_for(days=kept.history_days), partial(deletion.delete, actor=actor))
+    if kept.workspace_days:
+        _each(idle_for(days=kept.workspace_days).filter(savable), partial(checkpoints.request, pause=True))
+    if kept.checkpoint_minutes:
+        changed = ~Exists(of_thread.filter(status=Progress.SAVED, as_of=OuterRef("active_at")))
+        due = idle_for(minutes=kept.checkpoint_minutes).filter(savable & changed)
+        _each(due, partial(checkpoints.request, pause=False))
+
+
+def _each(threads: QuerySet[Thread], do: Callable[[Batch, Thread], object]) -> None:
+    for seen in threads[:THREADS_PER_PASS]:
+        with suppress(Problem, Thread.DoesNotExist), open_batch() as batch:
+            thread = checkpoints.lock_idle_thread(batch, seen.id)
+            if thread.active_at == seen.active_at:
+                do(batch, thread)

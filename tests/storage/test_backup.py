@@ -1,0 +1,117 @@
+import gzip
+import json
+import os
+import subprocess
+import tarfile
+
+import pytest
+from django.apps import apps
+
+from apps.storage import archive
+from tests import environment
+from tests.storage.looking import save, warnings
+from tests.tools import gate, owner_of, query, workspace
+from useagent.config import SetupError
+from useagent.journeys.stack import Stack, until
+from useagent.server.processes import own_code, python
+
+#: What a restore, or the boot after it, is meant to change.
+CHANGED = {"core_installation", "core_process", "core_outboxrow", "sandboxes_replica", "sandboxes_sandbox"}
+CHANGED |= {"sandboxes_workspace"}
+
+
+def restore(file, home, **settings):
+    env = {name: value for name, value in own_code().items() if name != "DATABASE_URL"}
+    env |= {"USEAGENT_HOME": str(home), **settings}
+    return subprocess.run([*python("useagent"), "restore", file], env=env, capture_output=True, text=True)
+
+
+def rows(stack, but):
+    """Every row of every table, but those that mention one of these ids."""
+    tables = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} - CHANGED
+    found = query(stack, " UNION ALL ".join(f"SELECT '{table} ' || row::text FROM {table} row" for table in tables))
+    return sorted(row for (row,) in found if not any(each in row for each in but))
+
+
+@pytest.fixture(scope="module")
+def original(new_database, tmp_path_factory):
+    """A server with finished, paused, running and queued work, and a backup that was taken while it ran."""
+    with Stack(environment.HOME / "backed up", DATABASE_URL=new_database()) as stack:
+        user = owner_of(stack)
+        stack.upload = user.http.post("/uploads", files={"file": ("notes.txt", b"uploaded")}).json()
+        stack.paused = user.run("echo kept > file; echo said")
+        save(user, stack.paused, "pause")
+        stack.busy = user.submit(f"echo ran >> marks; echo begun; {gate('go')}; cat marks")
+        stack.queued = user.submit("echo queued", thread_id=stack.busy["thread_id"])
+        user.wait_for_output(stack.busy, "begun")
+        user.event(stack.paused, "run.sealed")
+        until(lambda: not query(stack, "SELECT 1 FROM sandboxes_workspace WHERE discarded"))
+        owed = "INSERT INTO core_outboxrow VALUES (gen_random_uuid(), now(), gen_random_uuid(), 'post', '', '{}', 0, now(), false, '')"  # noqa: E501
+        query(stack, owed)
+        stack.file = tmp_path_factory.mktemp("backup") / "a backup.tar"
+        done = stack.cli("backup", str(stack.file))
+        assert done.returncode == 0, done.stderr
+        yield stack
+
+
+def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_stack):
+    home, before = environment.HOME / "restored", owner_of(original)
+    done = restore(original.file, home)
+    assert done.returncode == 0, done.stderr
+    stack = make_stack(home, DATABASE_URL="")
+    user, unsettled = owner_of(stack), [original.busy["thread_id"], original.busy["id"], original.queued["id"]]
+    assert user.key == before.key
+    assert rows(stack, unsettled) == rows(original, unsettled)
+    assert user.http.get(f"/uploads/{original.upload['id']}/content").content == b"uploaded"
+    assert [user.wait(run)["failure"]["code"] for run in (original.busy, original.queued)] == ["restored"] * 2
+    assert user.output(original.busy) == "begun\n"
+    assert query(stack, "SELECT dead FROM core_outboxrow WHERE kind = 'post'") == [(True,)]
+    assert not query(stack, "SELECT 1 FROM sandboxes_sandbox WHERE state != 'ended'")
+    assert not (home / "workspaces").exists()
+
+    thread = original.paused["thread_id"]
+    stale = user.http.get(
+        f"/threads/{thread}/stream", params={"after": 1, "epoch": before.get(f"/threads/{thread}")["epoch"]}
+    )
+    assert stale.json()["code"] == "bad_cursor"
+    resumed = user.reply(original.paused, "cat file")
+    assert (resumed["result"], warnings(user, resumed)) == ("kept\n", [])
+    assert warnings(user, user.reply(original.busy, "ls"))[0]["code"] == "workspace_lost"
+    (workspace(original, original.busy) / "go").touch()
+    assert before.wait(original.busy)["result"] == "begun\nran\n"
+
+    stack.stop()
+    assert "the keys and 2 files" in stack.cli("backup", str(original.file.parent)).stdout
+
+
+def test_a_backup_is_private_and_never_replaces_a_file(original):
+    assert original.file.stat().st_mode & 0o077 == 0
+    assert "exists" in original.cli("backup", str(original.file)).stderr
+
+
+def test_a_restore_refuses_what_it_would_harm_and_changes_nothing(original, tmp_path):
+    assert "is not empty" in restore(original.file, original.home).stderr
+    assert "database is not empty" in restore(original.file, tmp_path, DATABASE_URL=original.database_url).stderr
+    assert "not the backup's" in restore(original.file, tmp_path, USEAGENT_ENCRYPTION_KEY="another").stderr
+    assert not os.listdir(tmp_path)  # noqa: PTH208
+
+
+def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
+    whole, file = original.file.read_bytes(), tmp_path / "backup"
+    with tarfile.open(original.file) as opened:
+        members = opened.getmembers()
+    damaged = [b"", b"text", json.dumps({}).encode() * 999]
+    damaged += [whole[: member.offset] for member in members] + [whole[: each.offset_data + 3] for each in members]
+    damaged += [whole[: each.offset_data] + b"\xff" + whole[each.offset_data + 1 :] for each in members]
+    for content in damaged:
+        file.write_bytes(content)
+        with pytest.raises(SetupError, match="not a whole UseAgent backup"):
+            archive.verify(file)
+    file.write_bytes(gzip.compress(whole))
+    assert archive.verify(file) == archive.verify(original.file)
+
+
+def test_no_server_boots_on_half_a_restore(new_database):
+    stack = Stack(environment.HOME / "half restored", DATABASE_URL=new_database())
+    query(stack, "CREATE TABLE useagent_restoring ()")
+    assert "has not finished" in stack.cli("serve").stderr
