@@ -12,7 +12,7 @@ from django.core.files import File
 from django.db import connection
 
 from apps.artifacts import blobs
-from apps.core.batch import open_batch
+from apps.core.batch import Batch, open_batch
 from apps.core.ids import new_id
 from apps.core.models import Installation, OutboxRow, Process
 from apps.events.models import Thread
@@ -20,13 +20,14 @@ from apps.runs import state
 from apps.runs.finalize import fail
 from apps.runs.models import OPEN, Run
 from apps.sandboxes.models import STANDING, Replica, Sandbox, State, Workspace
+from apps.schedules import fire
 from apps.storage import archive, checkpoints, deletion
 from apps.storage.backup import postgres_tool
 from apps.storage.checks import RESTORING
 
 RUNS_PER_COMMIT = 500
 #: Outbox rows that only tidy the database.
-HARMLESS = ("canonicalize", deletion.PURGE)
+HARMLESS = ("canonicalize", deletion.PURGE, "schedules.run_ended")
 HELD = "Held after a restore, since it may have been done after the backup was taken. Retry it if it was not."
 UNSETTLED = "The server was restored from a backup, in which this had not ended. It may have ended since."
 
@@ -55,6 +56,7 @@ def make_safe() -> dict[str, int]:
     with open_batch() as batch:
         for checkpoint in checkpoints.pending():
             checkpoints.fail(batch, checkpoint, UNSETTLED)
+        counts["schedules paused"] = _pause_schedules(batch)
         batch.flush()
         owed = OutboxRow.objects.filter(dead=False).exclude(kind__in=HARMLESS)
         counts["outbox rows held"] = owed.update(dead=True, last_error=HELD)
@@ -63,6 +65,17 @@ def make_safe() -> dict[str, int]:
         Replica.objects.all().delete()
         connection.cursor().execute(f"DROP TABLE {RESTORING}")
     return counts
+
+
+def _pause_schedules(batch: Batch) -> int:
+    """Left alone, they would catch up on times that they have already run."""
+    running = []
+    for line in fire.open_lines(batch, fire.lockable()):
+        if line.schedule.enabled:
+            line.schedule.pause_reason = "The server was restored from a backup. Enable it when you have checked it."
+            running.append(line)
+        fire.pause(batch, line)
+    return len(running)
 
 
 def _fail_runs() -> int:

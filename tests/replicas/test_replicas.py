@@ -54,13 +54,15 @@ def three():
         for stack in replicas.stacks:
             started.callback(stack.close)
         yield replicas
-        assert not [each for each in replicas.stacks if "Traceback" in each.log.read_text()]
 
 
 @pytest.fixture
 def replicas(three):
     three.start()
-    return three
+    yield three
+    said = "".join(each.log.read_text() for each in three.stacks)
+    print(said[-8000:])
+    assert "Traceback" not in said
 
 
 @pytest.fixture

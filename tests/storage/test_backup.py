@@ -7,6 +7,8 @@ import tarfile
 import pytest
 from django.apps import apps
 
+from apps.core.ids import new_id
+from apps.core.models import OutboxRow
 from apps.storage import archive
 from tests import environment
 from tests.storage.looking import save, warnings
@@ -39,6 +41,9 @@ def original(new_database, tmp_path_factory):
     with Stack(environment.HOME / "backed up", DATABASE_URL=new_database()) as stack:
         user = owner_of(stack)
         stack.upload = user.http.post("/uploads", files={"file": ("notes.txt", b"uploaded")}).json()
+        stack.schedule = user.post(
+            "/schedules", name="yearly", cron="0 0 29 2 *", run={"prompt": "ls", "engine": "shell"}
+        )
         stack.paused = user.run("echo kept > file; echo said")
         save(user, stack.paused, "pause")
         stack.busy = user.submit(f"echo ran >> marks; echo begun; {gate('go')}; cat marks")
@@ -46,8 +51,9 @@ def original(new_database, tmp_path_factory):
         user.wait_for_output(stack.busy, "begun")
         user.event(stack.paused, "run.sealed")
         until(lambda: not query(stack, "SELECT 1 FROM sandboxes_workspace WHERE discarded"))
-        owed = "INSERT INTO core_outboxrow VALUES (gen_random_uuid(), now(), gen_random_uuid(), 'post', '', '{}', 0, now(), false, '')"  # noqa: E501
-        query(stack, owed)
+        owed = OutboxRow(kind="post", organization_id=new_id(), payload={})
+        values = json.dumps({field.name: getattr(owed, field.name) for field in OutboxRow._meta.fields}, default=str)
+        query(stack, "INSERT INTO core_outboxrow SELECT * FROM json_populate_record(NULL::core_outboxrow, %s)", values)
         stack.file = tmp_path_factory.mktemp("backup") / "a backup.tar"
         done = stack.cli("backup", str(stack.file))
         assert done.returncode == 0, done.stderr
@@ -60,8 +66,12 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert done.returncode == 0, done.stderr
     stack = make_stack(home, DATABASE_URL="")
     user, unsettled = owner_of(stack), [original.busy["thread_id"], original.busy["id"], original.queued["id"]]
+    unsettled.append(original.schedule["id"])
     assert user.key == before.key
     assert rows(stack, unsettled) == rows(original, unsettled)
+    held = user.get(f"/schedules/{original.schedule['id']}")
+    assert not held["enabled"]
+    assert "restored" in held["pause_reason"]
     assert user.http.get(f"/uploads/{original.upload['id']}/content").content == b"uploaded"
     assert [user.wait(run)["failure"]["code"] for run in (original.busy, original.queued)] == ["restored"] * 2
     assert user.output(original.busy) == "begun\n"

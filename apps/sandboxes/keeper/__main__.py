@@ -23,7 +23,9 @@ def settle_in(config: Config) -> None:
 
     if found := problem():
         sys.exit(found)
-    for earlier in Path(config.folder).parent.glob("*"):
+    ours = Path(config.folder)
+    # Ids sort by time. A keeper that starts after it was given up must not remove its successor's journal.
+    for earlier in (folder for folder in ours.parent.glob("*") if folder < ours):
         shutil.rmtree(earlier)
 
 

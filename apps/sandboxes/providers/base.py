@@ -2,6 +2,8 @@ import json
 import os
 import secrets
 import socket
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
@@ -15,6 +17,8 @@ from useagent import config
 THREAD_FOLDER = "/thread"
 ENGINES_FOLDER = "/engines"
 KEEPER_COMMAND = "useagent-keeper"
+USER = 1000
+RETRY_SECONDS = 2
 PROXY_SETTINGS = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
 
@@ -66,6 +70,9 @@ class Provider(Protocol):
 
     def kill(self, sandbox: Sandbox) -> None: ...
 
+    def kill_all(self) -> int:
+        """Kill every keeper of this machine, without the database. Returns how many there were."""
+
     def last_words(self, sandbox: Sandbox) -> str:
         """Why its keeper died or never started, if that is known."""
 
@@ -74,6 +81,34 @@ class Provider(Protocol):
 
     def remove(self, workspace: Workspace) -> None:
         """Remove the files of a workspace whose generations are all forgotten."""
+
+
+class Trial:
+    """Asks a runtime until it has answered once. A failure is kept for a moment, as asking can be slow."""
+
+    def __init__(self, ask: Callable[[], object], subject: str, fix: str) -> None:
+        self._ask, self._subject, self._fix = ask, subject, fix
+        self._problem: str | None = "It has not been asked."
+        self._again_at = 0.0
+
+    def problem(self) -> str | None:
+        if self._problem and time.monotonic() >= self._again_at:
+            try:
+                self._ask()
+                self._problem = None
+            except ProviderError as error:
+                self._problem = f"{self._subject} does not answer ({error}). {self._fix}"
+                self._again_at = time.monotonic() + RETRY_SECONDS
+        return self._problem
+
+
+def keeper_name(sandbox: Sandbox, *, replays: int | None = None) -> str:
+    """Of its container or pod. Each replay has one of its own, so the first is still there to say why it died."""
+    return f"useagent-{sandbox.id}-{sandbox.replays if replays is None else replays}"
+
+
+def volume_name(workspace_id: object) -> str:
+    return f"useagent-{workspace_id}"
 
 
 def passed_on(names: set[str]) -> dict[str, str]:

@@ -28,6 +28,12 @@ def keeper_folder(sandbox: Sandbox) -> Path:
     return settings.HOME / "keepers" / str(sandbox.id)
 
 
+def log_of(sandbox: Sandbox) -> str:
+    with suppress(FileNotFoundError):
+        return base.last_line((keeper_folder(sandbox) / "log").read_text(errors="replace"))
+    return ""
+
+
 class LocalProvider:
     def __init__(self) -> None:
         self.machine = base.this_machine()
@@ -68,10 +74,11 @@ class LocalProvider:
     def kill(self, sandbox: Sandbox) -> None:
         locks.kill(keeper_folder(sandbox))
 
+    def kill_all(self) -> int:
+        return locks.kill_keepers(settings.HOME)
+
     def last_words(self, sandbox: Sandbox) -> str:
-        with suppress(FileNotFoundError):
-            return base.last_line((keeper_folder(sandbox) / "log").read_text(errors="replace"))
-        return ""
+        return log_of(sandbox)
 
     def forget(self, sandbox: Sandbox) -> None:
         shutil.rmtree(keeper_folder(sandbox), ignore_errors=True)
