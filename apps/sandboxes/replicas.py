@@ -1,11 +1,12 @@
 """Each replica reports itself, and so learns of the others that its keepers can move to."""
 
 import shutil
+import socket
 from datetime import timedelta
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from apps.core.background import in_database, service
@@ -31,17 +32,17 @@ def present(within: timedelta = PRESENT) -> QuerySet[Replica]:
 
 
 def peers(machine: str) -> list[str]:
-    """Where a keeper on this machine can reach a replica. Another machine's loopback would be the wrong server."""
-    reachable = (each for each in _known if each.machine == machine or urlsplit(each.url).hostname not in LOCAL_NAMES)
-    return sorted({each.url for each in reachable})
+    """Where a keeper on this machine can reach a replica. Another host's loopback would be the wrong server."""
+    hosts = {each.host for each in _known if each.machine == machine}
+    reachable = (each for each in _known if each.host in hosts or urlsplit(each.url).hostname not in LOCAL_NAMES)
+    return sorted({each.url for each in reachable if vars(each)["present"]})
 
 
 def report() -> None:
-    ours = Replica(machine=provider().machine, url=settings.KEEPER_URL, has_space=has_space(), seen_at=Now())
-    Replica.objects.bulk_create(
-        [ours], update_conflicts=True, unique_fields=["machine", "url"], update_fields=["has_space", "seen_at"]
-    )
-    _known[:] = present()
+    facts = {"host": socket.gethostname(), "has_space": has_space(), "seen_at": Now()}
+    ours = Replica(machine=provider().machine, url=settings.KEEPER_URL, **facts)
+    Replica.objects.bulk_create([ours], update_conflicts=True, unique_fields=["machine", "url"], update_fields=[*facts])
+    _known[:] = Replica.objects.annotate(present=Q(seen_at__gt=Now() - PRESENT))
 
 
 def arrive() -> None:

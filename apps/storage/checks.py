@@ -73,7 +73,7 @@ def check_files() -> None:
     if blobs.storage().exists(FILES_MARK):
         return
     if replicas.present().exclude(machine=provider().machine, url=settings.KEEPER_URL).exists():
-        fix = "Give every replica the same USEAGENT_FILES or USEAGENT_S3_BUCKET, or artifacts and checkpoints will be missing here."
+        fix = "Give every replica the same USEAGENT_FILES or USEAGENT_S3_BUCKET, or files will be missing here."
         print(f"This replica does not see the files of the others. {fix}", file=sys.stderr, flush=True)
     else:
         blobs.storage().save(FILES_MARK, ContentFile(b"Replicas look for this file, to see that they share files.\n"))

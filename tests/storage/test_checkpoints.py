@@ -9,7 +9,8 @@ from useagent.journeys.stack import until
 ODD_FILES = """
     mkdir -p 'a folder/empty' sealed; echo text > 'a folder/ü\nx'; echo kept > ~/state; echo in > sealed/file
     ln -s /etc/shadow outward; ln -s ../.. upward; ln 'a folder/ü\nx' twin; mkfifo pipe; truncate -s 1G sparse
-    echo hidden > unreadable; chmod 0 unreadable; chmod 500 sealed; head -c 20000000 /dev/urandom > large; chmod +x large
+    echo hidden > unreadable; chmod 0 unreadable; chmod 500 sealed
+    head -c 20000000 /dev/urandom > large; chmod +x large
 """
 LISTING = "find . ~ -mindepth 1 -printf '%p %y %m %n %l %T@\\n' | sort; wc -c < sparse; cksum large twin ~/state"
 

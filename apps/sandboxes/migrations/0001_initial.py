@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ),
                 ("machine", models.TextField(help_text="Whose sandboxes it starts.")),
                 ("url", models.TextField(help_text="Where keepers reach it.")),
+                ("host", models.TextField(help_text="Replicas with the same host share its loopback.")),
                 ("has_space", models.BooleanField(help_text="Its disk is above the free-space floor.")),
                 ("seen_at", models.DateTimeField()),
             ],
