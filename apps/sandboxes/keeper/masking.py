@@ -17,6 +17,8 @@ Span = tuple[int, int]
 def spellings(value: str) -> Iterator[str]:
     value = value.strip()
     yield value
+    if len(value) >= LINE:
+        yield value.lower()  # As in a host name.
     yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     yield from (quote(value), quote(value, safe=""), quote_plus(value))
     yield from (line for line in map(str.strip, value.splitlines()) if len(line) >= LINE)

@@ -66,7 +66,10 @@ class Proxy:
             await splice(client, server)
 
     async def _answer(self, client: Peer) -> None:
-        request = await asyncio.wait_for(client.next(), HEAD_SECONDS)
+        try:
+            request = await asyncio.wait_for(client.next(), HEAD_SECONDS)
+        except h11.RemoteProtocolError as error:
+            raise Refused(error.error_status_hint, "This is not an HTTP request, or its head is too long.") from None
         if not isinstance(request, h11.Request):
             return
         tunnel, url = request.method == b"CONNECT", request.target.decode()

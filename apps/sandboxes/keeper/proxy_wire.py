@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import socket
 import ssl
 from collections.abc import Coroutine
 from functools import cache
@@ -97,7 +96,6 @@ async def _tunnel(server: Peer, place: str) -> None:
 
 async def splice(client: Peer, server: Peer) -> None:
     async def pour(source: Peer, sink: Peer) -> None:
-        source.writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sink.writer.write(source.http.trailing_data[0])
         while data := await source.reader.read(CHUNK):
             sink.writer.write(data)
