@@ -7,7 +7,8 @@ from apps.events.models import Thread
 
 class AllowedHost(Owned):
     host = models.CharField(
-        max_length=300, help_text="Such as pypi.org, example.com:8443 or *.example.com. A lone * is every public host."
+        max_length=300,
+        help_text="Such as example.com, example.com:8443 or *.example.com. A lone * is every public host.",
     )
     thread = models.ForeignKey(
         Thread, models.CASCADE, null=True, related_name="+", db_constraint=False, help_text="If not for all threads."

@@ -44,7 +44,7 @@ def clean(text: str) -> str:
     try:
         rule = read_rule(text)
     except ValueError as error:
-        raise invalid("host", f"{error} Give one host, such as pypi.org or *.example.com.") from None
+        raise invalid("host", f"{error} Give one host, such as example.com or *.example.com.") from None
     with suppress(ValueError):
         host = split_host(rule)[0]
         if host == "localhost" or not is_public(host):

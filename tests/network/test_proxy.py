@@ -57,7 +57,8 @@ def test_pip_npm_curl_and_git_find_the_proxy_and_the_companys_authority(company,
     run = user.run(f"""
         set -e; {FETCH}; curl -sS http://{SITE}/hello
         pip3 install -q --disable-pip-version-check --target . --index-url https://{SITE}/simple plum; python3 plum.py
-        npm install --fetch-retries 0 --loglevel=error --no-audit --no-update-notifier --registry https://{SITE} pear; node node_modules/pear
+        npm install --fetch-retries 0 --no-audit --no-update-notifier --registry https://{SITE} pear >/dev/null
+        node node_modules/pear
         git clone -q https://{SITE}/repo.git; cat repo/file
         env | grep -c staff || true
     """)

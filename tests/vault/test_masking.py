@@ -98,6 +98,13 @@ def test_text_that_only_starts_like_a_secret_arrives_whole_and_in_order():
     assert "".join(shown) == "the tasks|two disks|thanks"
 
 
+def test_a_description_never_leaks_into_the_output_and_a_moved_window_never_shows_half_a_secret():
+    pending = update("tool_call", toolCallId="t", title="look", status="pending")
+    assert texts(through(pending, output("Runs tests", None), output("ok", "completed")), "tool.output") == "ok"
+    moved = through(START, output(f"a {SECRET[:-2]}"), output("...later", "completed"))
+    assert texts(moved, "tool.output") == f"a {MASK}...later"
+
+
 @pytest.mark.parametrize("before", ["", "u:", "user:x", "user"])
 def test_common_encodings_are_masked(before):
     encoded = base64.b64encode(f"{before}{SECRET}\n".encode()).decode()

@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
                 (
                     "host",
                     models.CharField(
-                        help_text="Such as pypi.org, example.com:8443 or *.example.com. A lone * is every public host.",
+                        help_text="Such as example.com, example.com:8443 or *.example.com. A lone * is every public host.",
                         max_length=300,
                     ),
                 ),

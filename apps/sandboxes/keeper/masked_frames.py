@@ -14,8 +14,8 @@ PLAIN_WORD = re.compile("[A-Za-z]{1,12}")
 #: Fields in which the agent chooses the keys too.
 FREE = frozenset({"arguments", "rawInput", "rawOutput"})
 SPEECH = ("agent_message_chunk", "agent_thought_chunk")
-MAX_STREAMS, MAX_GROWING = 256, 16
-OVERLAP = 200
+MAX_STREAMS = 256
+OVERLAP, KEPT = 200, 64 * 1024
 #: Which stream a chunk belongs to, the object and key that hold its text, and how to frame more text of it.
 Chunk = tuple[tuple[str, str], dict[str, Any], str, Callable[[str], Frame]]
 
@@ -25,8 +25,8 @@ class MaskedFrames:
         self.masker, self._unlike_words = Masker(), Masker()
         self._values: set[str] = set()
         self._streams: dict[tuple[str, str], tuple[Stream, Callable[[str], Frame]]] = {}
-        #: For each running tool whose output ends like the start of a secret: all of it, and that ending.
-        self._growing: dict[str, tuple[str, str]] = {}
+        #: For each running tool, if its output ends like the start of a secret: its last part, and that ending.
+        self._running: dict[str, tuple[str, str] | None] = {}
 
     def add(self, value: str) -> None:
         if value not in self._values:
@@ -58,7 +58,7 @@ class MaskedFrames:
             yield frame
         if frame["type"] == "seal":
             self._streams.clear()
-            self._growing.clear()
+            self._running.clear()
 
     def _flush(self, due: Callable[[tuple[str, str]], bool]) -> Iterator[Frame]:
         for name, (stream, framed) in self._streams.items():
@@ -72,25 +72,31 @@ class MaskedFrames:
     def _hold_growing_output(self, update: dict[str, Any]) -> None:
         """Engines send a running tool's whole output each time, so what is left out here comes with the next."""
         tool_id = str(update.get("toolCallId"))
-        if earlier := self._growing.pop(tool_id, None):
+        if tool_id not in self._running and update.get("status") != "in_progress":
+            return  # Until it runs, its content only describes it.
+        if earlier := self._running.pop(tool_id, None):
             self._take_up(update, *earlier)
-        if _finished(update):
+        if _finished(update) or len(self._running) >= MAX_STREAMS:
             return
-        for part in ("rawOutput", "content"):
+        self._running[tool_id] = None
+        for part in ("rawOutput", "content") if update["sessionUpdate"] == "tool_call_update" else ():
             for holder, key in _strings([update.get(part)]):
                 if key in ("text", "output", "stdout", "stderr"):
                     stream, whole = Stream(self.masker), holder[key]
                     holder[key] = stream.feed(whole)
-                    if stream.held and part == "content" and len(self._growing) < MAX_GROWING:
-                        self._growing[tool_id] = whole, stream.held
+                    if stream.held and part == "content":
+                        self._running[tool_id] = whole[-len(stream.held) - KEPT :], stream.held
 
     def _take_up(self, update: dict[str, Any], earlier: str, held: str) -> None:
         """Put back what was held, if this update would not repeat it."""
         texts = [holder for holder, key in _strings([update.get("content")]) if key == "text"]
         if texts and not any(earlier[-OVERLAP:] in holder["text"] for holder in texts):
-            texts[0]["text"] = held + texts[0]["text"]
+            joined = held + texts[0]["text"]
+            goes_on = not self.masker.unfinished(joined) or any(left == 0 for left, _ in self.masker.spans(joined))
+            texts[0]["text"] = joined if goes_on else self.masker.mask_cut(held) + texts[0]["text"]
         elif not update.get("content"):
-            update["content"] = [{"type": "content", "content": {"type": "text", "text": earlier}}]
+            text = self.masker.mask_cut(earlier) if _finished(update) else earlier
+            update["content"] = [{"type": "content", "content": {"type": "text", "text": text}}]
 
     def _mask(self, root: Any, *, free: bool) -> None:
         stack = [(root, free)]

@@ -31,7 +31,7 @@ def show(as_json: bool) -> None:
 @thread_option
 @click.option("--all-public", is_flag=True, help="Every public host.")
 def allow(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
-    """Allow hosts, such as pypi.org, example.com:8443 or '*.example.com'."""
+    """Allow hosts, such as example.com, example.com:8443 or '*.example.com'."""
     client = connect()
     thread_id = find_run(client, thread).thread_id if thread is not None else None
     for host in _named(hosts, all_public):
