@@ -42,16 +42,16 @@ def main() -> None:
             path.mkdir(parents=True, exist_ok=True)
         walls.start([])  # Now, so that the sandbox comes up while the rest is imported.
 
-    import asyncio
+    import uvloop
 
     if config.job == "save":
         from apps.sandboxes.keeper.checkpoint import save
 
-        asyncio.run(save(config))
+        uvloop.run(save(config))
     else:
         from apps.sandboxes.keeper.keeper import Keeper
 
-        asyncio.run(Keeper(config, walls).live())
+        uvloop.run(Keeper(config, walls).live())
 
 
 main()
