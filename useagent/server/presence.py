@@ -33,7 +33,8 @@ class Presence:
         """Take the lock again if it was lost. Each process has a name, a pid, restarts and seconds of silence."""
         with suppress(psycopg.Error):
             connection = self._connection if self._connection and not self._connection.closed else self._take()
-            connection.cursor().executemany(REPORT, health)
+            for process in health:
+                connection.execute(REPORT, process)
 
     def _take(self) -> psycopg.Connection:
         connection = psycopg.connect(self._url, autocommit=True, connect_timeout=5, tcp_user_timeout=10_000)

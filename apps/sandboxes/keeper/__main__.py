@@ -9,10 +9,10 @@ from apps.sandboxes.keeper.bubblewrap import Bubblewrap, problem
 from apps.sandboxes.keeper.config import PARTS, Config
 
 
-def detach(lock_fd: int) -> None:
-    """The provider waits for this parent, so the keeper is nobody's child and the lock file names it by then."""
+def detach(folder: str, lock_fd: int) -> None:
+    """The provider waits for this parent, so the keeper is nobody's child and its folder names it by then."""
     if pid := os.fork():
-        os.pwrite(lock_fd, str(pid).encode(), 0)
+        Path(folder, "pid").symlink_to(str(pid))  # Unlike a file, a link can be made on a full disk.
         os._exit(0)
     os.set_inheritable(lock_fd, False)
 
@@ -32,7 +32,7 @@ def settle_in(config: Config) -> None:
 def main() -> None:
     config = Config(**json.loads(os.environ.pop("USEAGENT_KEEPER", None) or sys.stdin.read()))
     if config.lock_fd is not None:
-        detach(config.lock_fd)
+        detach(config.folder, config.lock_fd)
     elif not config.replay:
         settle_in(config)
     walls = Bubblewrap(config)

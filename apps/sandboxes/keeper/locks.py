@@ -1,4 +1,4 @@
-"""This machine's keepers, seen through their lock files. A keeper holds its lock for life, with its pid inside."""
+"""This machine's keepers, seen through their lock files. A keeper holds its lock for life, and `pid` names it."""
 
 import fcntl
 import os
@@ -14,7 +14,7 @@ def handed_down(folder: Path) -> Iterator[int]:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        os.ftruncate(lock.fileno(), 0)
+        (folder / "pid").unlink(missing_ok=True)
         yield lock.fileno()
 
 
@@ -30,8 +30,8 @@ def is_alive(folder: Path) -> bool:
 
 
 def pid_of(folder: Path) -> int | None:
-    with suppress(FileNotFoundError, ValueError):
-        return int((folder / "lock").read_text()) if is_alive(folder) else None
+    with suppress(FileNotFoundError):
+        return int((folder / "pid").readlink().name) if is_alive(folder) else None
     return None
 
 
