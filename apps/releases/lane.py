@@ -17,6 +17,7 @@ from apps.releases.models import CaseResult, Release, State
 from apps.releases.pointer import Busy, Pointer
 from apps.releases.proofs import Result
 from apps.releases.records import shelf
+from useagent import config
 from useagent.journeys.stack import until
 
 Say = Callable[[str], object]
@@ -38,7 +39,7 @@ def ship(source: Path, ref: str, *, plans: Sequence[dict[str, Any]], by: str, sa
     """`plans` has one plan of journeys for each engine. Raises `Refused`, with the old release still active."""
     chosen = build.choose(source, ref)
     with _the_lane():
-        release = Release.objects.create(machine=settings.MACHINE, shipped_by=by, **chosen._asdict())
+        release = Release.objects.create(machine=config.machine(), shipped_by=by, **chosen._asdict())
         name, current, reason = str(release.id), shelf().pointer().active, "It was interrupted."
         try:
             say(f"Building {release}")

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from apps.core.duties import duty
 from apps.releases.models import UNSETTLED, Release, State
 from apps.releases.pointer import Shelf
+from useagent import config
 
 
 def shelf() -> Shelf:
@@ -14,7 +15,7 @@ def shelf() -> Shelf:
 
 
 def ours() -> QuerySet[Release]:
-    return Release.objects.filter(machine=settings.MACHINE)
+    return Release.objects.filter(machine=config.machine())
 
 
 def _out_of_step() -> bool:
