@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from useagent.client.records import Event as Event
     from useagent.client.records import Run as Run
     from useagent.client.records import Task as Task
+    from useagent.client.tools import ToolContext as ToolContext
+    from useagent.client.tools import tool as tool
+    from useagent.client.worker import Worker as Worker
 
 _MODULES = {
     "blocking": ("Client", "RunHandle", "TaskHandle"),
@@ -29,6 +32,8 @@ _MODULES = {
     "errors": ("ApiError", "TerminalToolError", "Unreachable", "UseAgentError", "WaitTimeout", "WorkerStallError"),
     "handles": ("AsyncRunHandle", "AsyncTaskHandle"),
     "records": ("Event", "Run", "Task"),
+    "tools": ("ToolContext", "tool"),
+    "worker": ("Worker",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -23,7 +23,7 @@ async def handle(keeper: "Keeper", request: web.BaseRequest) -> web.StreamRespon
     except ValueError as cause:
         refusal = {"code": -32700, "message": f"The request must be a JSON object, but {cause}."}
         return web.json_response({"jsonrpc": "2.0", "id": None, "error": refusal}, status=400)
-    if "id" not in message:
+    if "id" not in message or "method" not in message:
         return web.Response(status=202)
     reply = {"jsonrpc": "2.0", "id": message["id"]}
     match message:
@@ -34,11 +34,17 @@ async def handle(keeper: "Keeper", request: web.BaseRequest) -> web.StreamRespon
             reply["result"] = {}
         case {"method": "tools/list"}:
             reply["result"] = {"tools": keeper.turn.prompt["tools"] if keeper.turn else []}
-        case {"method": "tools/call", "params": {"name": str()} as params}:
+        case {"method": "tools/call", "params": {"name": str()} as params} if _well_formed(params):
             return await _call(keeper, request, reply, params)
+        case {"method": "tools/call" | "initialize"}:
+            reply["error"] = {"code": -32602, "message": "Invalid params"}
         case _:
             reply["error"] = {"code": -32601, "message": "Method not found"}
     return web.json_response(reply)
+
+
+def _well_formed(params: dict[str, Any]) -> bool:
+    return all(isinstance(params.get(name) or {}, dict) for name in ("arguments", "_meta"))
 
 
 async def _call(

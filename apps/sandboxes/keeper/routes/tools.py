@@ -10,6 +10,16 @@ from apps.sandboxes.keeper import steps
 if TYPE_CHECKING:
     from apps.sandboxes.keeper.keeper import Keeper
 
+MAX_DEPTH = 64
+
+
+def too_deep(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    return not levels or any(
+        too_deep(each, levels - 1) for each in (value.values() if isinstance(value, dict) else value)
+    )
+
 
 def error(code: str, message: str) -> dict[str, Any]:
     return {"error": {"code": code, "message": message}}
@@ -26,6 +36,9 @@ async def read_object(request: web.BaseRequest) -> dict[str, Any]:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(value, dict):
         raise ValueError("it is another kind of value")
+    # A frame that the backend could not read would leave its call waiting for ever.
+    if too_deep(value, MAX_DEPTH):
+        raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
     return value
 
 

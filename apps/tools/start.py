@@ -1,0 +1,116 @@
+"""Starting a task by REST."""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.db import IntegrityError
+from rest_framework import serializers
+
+from apps.accounts.actors import Actor
+from apps.accounts.models import Role
+from apps.commands.accept import MAX_KEY_LENGTH
+from apps.core import sql
+from apps.core.batch import Batch, open_batch
+from apps.core.problems import Problem, invalid, not_found
+from apps.core.rest import Strict
+from apps.core.text import UNSTORABLE
+from apps.runs.models import Status
+from apps.sandboxes.gateway import check_input
+from apps.tools import tasks
+from apps.tools.definitions import find_tool
+from apps.tools.models import MAX_LABEL, Task
+
+RECOUNT_SECONDS = 5
+_KNOWN_KEYS = f"""
+    SELECT task.* FROM json_to_recordset($1) asked(organization_id uuid, key text), LATERAL (
+        SELECT {sql.columns(Task)} FROM tools_task
+        WHERE organization_id = asked.organization_id AND key = asked.key AND key <> '' LIMIT 1
+    ) task
+"""
+#: For each organization: its queued tasks when last counted, with those that this process has added since.
+_queued: dict[UUID, tuple[int, float]] = {}
+
+
+class TaskRequest(Strict):
+    input = serializers.DictField(required=False)
+    domain = serializers.CharField(max_length=MAX_LABEL, required=False, allow_null=True, allow_blank=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    task: Task
+    created: bool
+
+
+_shared = cache(TaskRequest)
+
+
+def draft(actor: Actor, name: str, data: Any, key: str | None) -> Task:
+    """Check all that can be checked without the database."""
+    actor.require(Role.MEMBER)
+    if key is not None and (not 0 < len(key) <= MAX_KEY_LENGTH or UNSTORABLE.search(key)):
+        raise invalid("Idempotency-Key", f"A key has 1 to {MAX_KEY_LENGTH} characters of text.")
+    asked = _shared().run_validation({} if data is None else data)
+    request = {"input": asked.get("input", {}), "domain": asked.get("domain") or "", "key": key or ""}
+    return Task(organization_id=actor.organization_id, name=name, creator=actor.name, **request)
+
+
+def start_task(task: Task) -> Started:
+    def alone() -> Started | Problem:
+        with open_batch() as batch:
+            return start_many(batch, [task])[0]
+
+    try:
+        answer = alone()
+    except IntegrityError:  # Another process has just used this key, so this is now a replay.
+        answer = alone()
+    if isinstance(answer, Problem):
+        raise answer
+    return answer
+
+
+def start_many(batch: Batch, drafts: list[Task]) -> list[Started | Problem]:
+    keys = [{"organization_id": each.organization_id, "key": each.key} for each in drafts if each.key]
+    found = sql.fetch_models(Task, _KNOWN_KEYS, msgspec.json.encode(keys).decode()) if keys else []
+    known = {(task.organization_id, task.key): task for task in found}
+    answers: list[Started | Problem] = []
+    for each in drafts:
+        try:
+            earlier = known.get((each.organization_id, each.key)) if each.key else None
+            answers.append(_replay(earlier, each) if earlier else _start(batch, each))
+            known.setdefault((each.organization_id, each.key), each)
+        except Problem as problem:
+            answers.append(problem)
+    return answers
+
+
+def _replay(earlier: Task, asked: Task) -> Started:
+    if (earlier.name, earlier.domain, earlier.input) != (asked.name, asked.domain, asked.input):
+        raise Problem(409, "idempotency_key_reused", "This idempotency key was used for a different task.")
+    return Started(earlier, created=False)
+
+
+def _start(batch: Batch, task: Task) -> Started:
+    if not (tool := find_tool(batch, task.organization_id, task.name)):
+        raise not_found(f"tool: {task.name}")
+    check_input(tool.input_schema, task.input)
+    take_place(batch, task.organization_id)
+    tasks.create(batch, task)
+    return Started(task, created=True)
+
+
+def take_place(batch: Batch, organization_id: UUID) -> None:
+    count, counted_at = _queued.get(organization_id, (0, 0.0))
+    if count >= settings.MAX_QUEUED_TASKS or time.monotonic() - counted_at > RECOUNT_SECONDS:
+        batch.flush()
+        count = Task.objects.filter(organization_id=organization_id, status=Status.QUEUED).count()
+        counted_at = time.monotonic()
+    if count >= settings.MAX_QUEUED_TASKS:
+        detail = f"The organization has {count:,} tasks waiting, which is USEAGENT_MAX_QUEUED_TASKS."
+        raise Problem(429, "queue_full", detail)
+    _queued[organization_id] = (count + 1, counted_at)
