@@ -36,7 +36,7 @@ def install(engine: Packaged, engines: Path) -> None:
         raise SetupError(f"{engine.name} could not be installed in {engines}: {error.strerror}.") from None
 
 
-def _major_version(node: Path | str) -> int:
+def node_version(node: Path | str) -> int:
     with suppress(OSError):
         said = subprocess.run([node, "--version"], capture_output=True, text=True, env={}).stdout
         if found := re.match(r"v(\d+)", said):
@@ -47,15 +47,15 @@ def _major_version(node: Path | str) -> int:
 def _provide_node(engine: Packaged, scratch: Path) -> Path:
     """A Node.js of the engines' own, since a sandbox sees neither this user's home nor its version manager."""
     node = scratch / NODE
-    if (found := shutil.which("node")) and _major_version(found) >= NODE_VERSION:
+    if (found := shutil.which("node")) and node_version(found) >= NODE_VERSION:
         node.parent.mkdir(parents=True)
         shutil.copy(found, node)
     # A build that needs libraries from its own folder does not run as a copy.
-    if _major_version(node) < NODE_VERSION and shutil.which("micromamba"):
+    if node_version(node) < NODE_VERSION and shutil.which("micromamba"):
         shutil.rmtree(scratch / "node", ignore_errors=True)
         create = ["micromamba", "create", "--yes", "--prefix", str(scratch / "node")]
         _run([*create, "--override-channels", "--channel", "conda-forge", f"nodejs={NODE_VERSION}"], scratch)
-    if _major_version(node) < NODE_VERSION:
+    if node_version(node) < NODE_VERSION:
         fix = f"Put the build from nodejs.org first on PATH (with nvm: nvm install {NODE_VERSION}), and try again."
         raise SetupError(f"{engine.name} needs Node.js {NODE_VERSION} or newer. {fix}")
     return scratch / "node"

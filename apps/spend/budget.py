@@ -1,6 +1,7 @@
 """What an organization may spend in a UTC day, and what it has spent."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -48,9 +49,12 @@ class Day(NamedTuple):
         return f"The organization has used its daily budget of {reached}. It starts again at 00:00 UTC."
 
 
+def midnight() -> datetime:
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 def today(organization_id: UUID) -> Day:
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    spent = Charge.objects.filter(organization_id=organization_id, created_at__gte=midnight).aggregate(**TOTALS)
+    spent = Charge.objects.filter(organization_id=organization_id, created_at__gte=midnight()).aggregate(**TOTALS)
     own = Budget.objects.filter(organization_id=organization_id).first() or Budget()
     return Day(
         daily_usd=_lower(own.daily_usd, settings.MAX_DAILY_USD),
