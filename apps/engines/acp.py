@@ -35,7 +35,7 @@ def translate_message(state: State, message: dict[str, Any]) -> Iterator[Draft]:
     if message.get("method") == "session/request_permission":
         asked = message["params"]["toolCall"]
         if asked["toolCallId"] in state.get("tools", {}):
-            yield from _tool(state["tools"], {**asked, "sessionUpdate": "asked", "status": "pending"})
+            yield from _tool(state, {**asked, "sessionUpdate": "asked", "status": "pending"})
     if message.get("method") != "session/update":
         return
     update = message["params"]["update"]
@@ -44,7 +44,7 @@ def translate_message(state: State, message: dict[str, Any]) -> Iterator[Draft]:
         if text := _string(update["content"].get("text", "")):
             yield CHUNKS[name], {"text": text}
     elif name in ("tool_call", "tool_call_update"):
-        yield from _tool(state.setdefault("tools", {}), update)
+        yield from _tool(state, update)
     elif name == "plan":
         yield _plan(update["entries"])
 
@@ -60,7 +60,8 @@ def _plan(entries: list[dict[str, Any]]) -> Draft:
     return kinds.PLAN_UPDATED, {"entries": [{"content": clip(c, 500), "status": s[:20]} for c, s in steps]}
 
 
-def _tool(tools: State, update: dict[str, Any]) -> Iterator[Draft]:
+def _tool(state: State, update: dict[str, Any]) -> Iterator[Draft]:
+    tools = state.setdefault("tools", {})
     tool_id, first = _string(update["toolCallId"])[:200], update["sessionUpdate"] == "tool_call"
     if tool_id not in tools and (not first or len(tools) >= MAX_OPEN_TOOLS):
         return
@@ -79,7 +80,8 @@ def _tool(tools: State, update: dict[str, Any]) -> Iterator[Draft]:
     has_output = status in ENDINGS or (tool["running"] and update["sessionUpdate"] == "tool_call_update")
     if tool["started"] and (text := _streamed(update) or (_unseen(tool, _output(update)) if has_output else "")):
         drafts.append((kinds.TOOL_OUTPUT, {"tool_id": tool_id, "text": text}))
-    if status in ENDINGS:
+    # Engines call a command that a stop killed `completed`, so it is left open and ends as the run does.
+    if status in ENDINGS and (tool["changes"] or not state.get("stopping")):
         drafts += _ending(tool_id, tool, update)
         tools.pop(tool_id, None)
     else:
@@ -160,10 +162,14 @@ def _changes(content: list[dict[str, Any]]) -> list[dict[str, str]]:
     changes = []
     for part in parts:
         path = clip(_string(part["path"]), 1000)
-        old, new = (_string(part.get(side) or "").splitlines() for side in ("oldText", "newText"))
+        old, new = (_lines(_string(part.get(side) or "")) for side in ("oldText", "newText"))
         diff = "\n".join([f"--- {path}", f"+++ {path}", *_hunks(old, new)])
         changes.append({"path": path, "diff": clip(diff, DIFF_CHARACTERS // len(parts))})
     return changes
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:

@@ -85,8 +85,10 @@ def _opencode(modules: str, model: str, api: str) -> Start:
     }
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
+    command = [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"]
     return {
-        "command": [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"],
+        # At each start it would fetch its plugin kit from npm, into this folder.
+        "command": _after_writing(".config/opencode/.npmrc", "offline=true", command),
         "env": {**env, "OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
         "setup": [_choose(f"relay/{model}")],
     }

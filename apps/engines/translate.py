@@ -6,6 +6,7 @@ The keeper writes each frame's envelope, and an engine controls only what is ins
     {"type": "acp", "message": {...}}              a JSON-RPC message from the engine
     {"type": "stderr", "text": "..."}
     {"type": "event", "kind": "...", "data": {}}   something that the keeper itself saw or did
+    {"type": "stopping"}                           the keeper has asked the engine to stop
     {"type": "seal", "status": "...", "failure": ..., "result": "..."}
 
 Frames of other types are for later apps, and make no events here.
@@ -66,6 +67,8 @@ def _translate(state: State, frame: Frame) -> Iterator[Draft]:
             yield kind, data
         case "started":
             yield kinds.RUN_STARTED, {}
+        case "stopping":
+            state["stopping"] = True
         case "unreadable":
             raise ValueError
 

@@ -19,7 +19,7 @@ def chat(prompt="Hi", model="scripted", tools=[{"name": "bash"}]):
 """
 
 
-def add_caller(user, model, provider="scripted", **connection):
+def add_caller(user, model, /, provider="scripted", **connection):
     """Register it with a connection. Its prompts may call `post` and `chat`."""
     source = Path(puppet.__file__).read_text().replace("\nif __name__", CALLING + "\nif __name__")
     command = [f"{inside.PYTHON}/bin/python3", "-ISc", source]

@@ -70,7 +70,7 @@ def test_work_goes_on_through_a_backend_sigkill_and_is_done_once(stack, user, mo
 
     assert run["usage"]["total_tokens"] == 1050 * len(model.requests_for(prompt))
     assert (run["usage"]["cost_usd"] is None) == (engine == "opencode")
-    assert "held-by-the-keeper" in (folder / "env.txt").read_text() or engine != "opencode"
+    assert "HOME=/home/agent" in (folder / "env.txt").read_text()
     assert not [file for file in folder.rglob("*") if file.is_file() and model.key.encode() in file.read_bytes()]
 
 
@@ -98,6 +98,7 @@ def test_a_thread_keeps_its_context_through_a_cancel_a_model_switch_and_a_lost_s
     prompt = model.script(say("Starting."), shell("while :; do echo x >> beats; sleep 0.02; done"))
     second = user.submit(prompt, thread_id=first["thread_id"])
     until((folder / "beats").exists, 90)
+    user.event(second, "tool.started")
     user.post(f"/runs/{second['id']}/cancel")
     assert user.wait(second)["status"] == "cancelled"
     beats = (folder / "beats").read_text()
@@ -132,7 +133,7 @@ def test_a_failing_model_fails_the_run_by_name_and_the_thread_goes_on(user, mode
 
     model.connect(user, engine)
     run = user.reply(first, model.script(fail(429), say("Half"), cut(), say(" and whole.")))
-    assert (run["status"], run["result"].endswith("and whole.")) == ("completed", True)
+    assert (run["status"], run["result"].endswith("and whole.")) == ("completed", True), run["failure"]
     assert [warning["code"] for warning in warnings(user, run)] == ["model_retry"] * 2
 
 

@@ -80,8 +80,9 @@ class Acp:
 
     async def ask_to_stop(self) -> bool:
         """Whether there is an answer to wait for."""
-        if not (self._rpc and self._prompted):
+        if not (self._rpc and self._turn and self._prompted):
             return False
+        self._turn.record({"type": "stopping"})
         await self._rpc.send(method="session/cancel", params={"sessionId": self._session})
         for task in self._answering:
             task.cancel()

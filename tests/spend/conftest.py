@@ -1,0 +1,3 @@
+from tests.engines.conftest import model
+
+__all__ = ["model"]

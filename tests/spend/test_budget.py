@@ -1,0 +1,71 @@
+from datetime import timedelta
+
+import pytest
+
+from apps.spend.budget import midnight
+from apps.spend.models import Charge
+from apps.spend.prices import price_list
+from tests import factories
+from tests.engines.caller import add_caller
+from tests.tools import gate, workspace
+
+
+def test_the_daily_budget_stops_a_run_then_its_queue_then_new_runs(user, stranger, model):
+    engine = add_caller(user, model, "openai", model="gpt-5.5")  # $0.0065 a call.
+    user.put("/spend/budget", daily_usd=0.015)
+    looping = user.submit("import time; time.sleep(0.2)\nwhile True: chat(model='gpt-5.5')", engine=engine)
+    queued = user.http.post("/runs", json={"prompt": "chat()", "thread_id": looping["thread_id"]})
+    assert user.wait(looping)["failure"]["code"] == "budget_exceeded"
+    # On a slow machine the budget is spent before the reply is posted, and the door refuses it.
+    assert (user.wait(queued.json())["failure"] if queued.is_success else queued.json())["code"] == "budget_exceeded"
+    assert len(model.requests) == 3
+
+    refused = user.http.post("/runs", json={"prompt": "chat()"})
+    assert (refused.status_code, "daily budget of $0.015" in refused.json()["detail"]) == (429, True)
+    assert user.run("true")["status"] == "completed"
+    assert stranger.get("/spend")["results"] == []
+    user.put("/spend/budget", daily_usd=None)
+    assert user.reply(looping, "chat()")["status"] == "completed"
+
+
+def test_a_run_learns_what_other_runs_have_spent(stack, user, model):
+    engine = add_caller(user, model)
+    user.put("/spend/budget", daily_tokens=100 * 1050)
+    code = f"import os, time; say('Ready'); os.system({gate('go')!r})\nwhile True: chat(); time.sleep(0.2)"
+    slow = user.submit(code, engine=engine)
+    user.wait_for_output(slow, "Ready", "message.delta")
+    assert user.run("while True: chat()", engine=engine)["usage"]["model_calls"] == 100
+    (workspace(stack, slow) / "go").touch()
+    slow = user.wait(slow)
+    assert (slow["failure"]["code"], slow["usage"]["model_calls"] < 100) == ("budget_exceeded", True)
+
+
+def test_spend_is_listed_by_utc_day_and_only_today_counts(api, owner):
+    def charge(organization, at, cost_usd):
+        Charge.objects.create(organization=organization, created_at=at, model="m", tokens=10, cost_usd=cost_usd)
+
+    charge(owner.organization, midnight() - timedelta(seconds=1), 500)
+    charge(owner.organization, midnight(), 1.5)
+    charge(owner.organization, midnight(), None)
+    charge(factories.OrganizationFactory(), midnight(), 500)
+    days = [(day["calls"], day["usd"], day["unpriced_tokens"]) for day in api.get("/api/v1/spend").json()["results"]]
+    assert days == [(2, 1.5, 10), (1, 500, 0)]
+    assert len(api.get("/api/v1/spend?days=1").json()["results"]) == 1
+    budget = api.get("/api/v1/spend/budget").json()
+    assert (budget["usd"], budget["daily_usd"], budget["exhausted"]) == (1.5, 200, None)
+
+
+@pytest.mark.parametrize("body", [{"daily_usd": -1}, {"daily_usd": 201}, {"daily_usd": "nan"}, {"daily_tokens": 1.5}])
+def test_a_bad_budget_names_its_field(api, body):
+    refused = api.put("/api/v1/spend/budget", body)
+    assert (refused.status_code, refused.json()["errors"][0]["field"]) == (400, next(iter(body)))
+
+
+def test_only_an_owner_sets_the_budget(api_for, owner):
+    member = api_for(factories.MemberFactory(organization=owner.organization))
+    assert member.put("/api/v1/spend/budget", {"daily_usd": 1}).status_code == 403
+
+
+def test_a_compatible_server_is_priced_by_its_address_and_never_by_a_model_s_name():
+    assert price_list("ollama", "http://127.0.0.1:11434/v1", "gpt-5.5") == {}
+    assert list(price_list("mine", "https://api.deepseek.com/v1", "DeepSeek-Chat")) == ["deepseek-chat"]
