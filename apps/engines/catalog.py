@@ -149,6 +149,8 @@ def _gemini(modules: str, model: str, api: str) -> Start:
     return {
         "command": _after_writing(".gemini/settings.json", json.dumps(config), command),
         "env": {**env, "GEMINI_API_KEY": NO_KEY, "GOOGLE_GEMINI_BASE_URL": RELAY},
+        # It gives up on a cut connection, but asks again if an answer ends tidily with no finish reason.
+        "spots_half_answers": True,
         "has_gateway": True,
     }
 

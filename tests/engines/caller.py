@@ -15,7 +15,8 @@ def post(path, method="POST", headers={}, **body):
     return answer.status, answer.read().decode()
 
 def chat(prompt="Hi", model="scripted", tools=[{"name": "bash"}]):
-    return post("chat/completions", model=model, stream=True, tools=tools, messages=[{"role": "user", "content": prompt}])
+    messages = [{"role": "user", "content": prompt}]
+    return post("chat/completions", model=model, stream=True, tools=tools, messages=messages)
 """
 
 

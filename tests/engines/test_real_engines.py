@@ -15,7 +15,7 @@ pytestmark = pytest.mark.journey
 every_engine = pytest.mark.parametrize("engine", ENGINES)
 OTHER_MODEL = {
     "claude": "claude-haiku-4-5",
-    "codex": "gpt-5.5",
+    "codex": "gpt-6.1-sol",
     "gemini": "gemini-2.5-pro",
     "opencode": "scripted-large",
 }
@@ -150,7 +150,9 @@ def test_a_wrong_model_is_named_and_a_lost_conversation_is_told(stack, user, mod
     assert first["failure"]["code"] == "model_unavailable"
     assert f"no model named '{MISSING_MODEL}'" in first["failure"]["message"]
     user.reply(first, "rm -r ~/.codex", engine="shell")
-    run = user.reply(first, model.script(recall(r"plum-\d+")), engine="codex")
+    prompt = model.script(shell("touch a"), call("publish_artifact", path="a"), recall(r"plum-\d+"))
+    run = user.reply(first, prompt, engine="codex", model="gpt-5.5")
+    assert user.event(run, "artifact.published")["name"] == "a"
     assert (run["result"], [warning["code"] for warning in warnings(user, run)]) == ("forgotten", ["context_lost"])
 
 

@@ -89,10 +89,14 @@ def test_a_private_address_is_refused_at_the_call_unless_a_superuser_gave_it(sta
 def test_a_call_that_a_cancel_cuts_short_is_still_counted(user, model):
     prompt = model.script(say("One two"), wait(lambda: False))
     body = {"model": "scripted", "stream": True, "tools": [{}], "messages": [{"role": "user", "content": prompt}]}
-    code = f"desk = HTTPConnection('127.0.0.1:7411'); desk.request('POST', '/model/chat/completions', {json.dumps(body)!r})"
-    run = user.submit(
-        f"{code}; say(desk.getresponse().readline().decode()); input(); input()", engine=add_caller(user, model)
-    )
+    code = f"""
+desk = HTTPConnection("127.0.0.1:7411")
+desk.request("POST", "/model/chat/completions", {json.dumps(body)!r})
+answer = desk.getresponse()
+say(answer.readline().decode())
+answer.read()
+"""
+    run = user.submit(code, engine=add_caller(user, model))
     user.wait_for_output(run, "One", "message.delta")
     user.post(f"/runs/{run['id']}/cancel")
     usage = user.wait(run)["usage"]

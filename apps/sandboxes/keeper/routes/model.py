@@ -188,8 +188,8 @@ class Call:
             pass  # The engine hung up, as some do once they have the last event.
         except (aiohttp.ClientError, TimeoutError) as error:
             broke = _cause(error)
-            # Cut as ours was. A tidy end would pass half an answer off as a whole one.
-            if self._request.transport:
+            # Cut as ours was, or most engines would take half an answer for a whole one.
+            if self._request.transport and not self._turn.prompt["engine"].get("spots_half_answers"):
                 self._request.transport.close()
         finally:
             self._close(reading, broke)
