@@ -56,9 +56,9 @@ class Child:
             return f"gave no sign of life for {SILENCE_SECONDS} seconds"
         return None
 
-    def ask_to_stop(self) -> None:
+    def ask_to_stop(self, number: int) -> None:
         if self.process:
-            self.process.terminate()
+            self.process.send_signal(number)
 
     def finish(self, patience: float = STOP_SECONDS) -> None:
         """Wait for it, and then kill its whole group."""

@@ -1,5 +1,6 @@
 """The processes that run one release: its web processes and its cluster."""
 
+import signal
 import socket
 import sys
 import time
@@ -45,8 +46,8 @@ class Crew:
                 child.start()
         return True
 
-    def dismiss(self) -> list[Child]:
+    def dismiss(self, *, relieved: bool = False) -> list[Child]:
         """Ask them all to stop. The caller finishes them."""
         for child in self.children:
-            child.ask_to_stop()
+            child.ask_to_stop(signal.SIGHUP if relieved else signal.SIGTERM)
         return self.children

@@ -23,7 +23,9 @@ from apps.core.wakeups import hub
 UNSENT_BYTES = 256 * 1024
 CHUNK_BYTES = 256 * 1024
 DRAIN_SECONDS = 120
-QUIET_SECONDS = 0.3
+#: A relieved process (SIGHUP) stays until no request has come for this long. A client that keeps its connection open
+#: has by then been told to use a new one, or has let it expire.
+LINGER_SECONDS = 6
 #: A refused body is read and dropped up to this much, so that its sender gets to read the answer.
 DISCARDED_BYTES = 64 * 2**20
 
@@ -104,7 +106,8 @@ class Server(server.Server):
         self._port = server.reactor.adoptStreamPort(self._descriptor, self._family, self.http_factory)
         loop = server.twisted_loop
         self._tasks.update(loop.create_task(keep_running(each)) for each in self._services)
-        loop.add_signal_handler(signal.SIGTERM, lambda: self._tasks.add(loop.create_task(self._drain())))
+        for number, linger in ((signal.SIGTERM, 0), (signal.SIGHUP, LINGER_SECONDS)):
+            loop.add_signal_handler(number, lambda pause: self._tasks.add(loop.create_task(self._drain(pause))), linger)
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any]:
         queue: asyncio.Queue[Any] = asyncio.Queue()
@@ -128,17 +131,15 @@ class Server(server.Server):
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 0.25)
 
-    async def _drain(self) -> None:
+    async def _drain(self, linger: float) -> None:
         """Take no more connections, and let requests in flight finish. Streams resume by cursor elsewhere."""
         self._draining = True
         self._port.stopReading()  # Not `stopListening`, which could shut down the socket that others share.
         hub.close()
         deadline = time.monotonic() + DRAIN_SECONDS
-        # A busy client's next request may be on its way. Its answer will say to use a new connection.
-        while (
-            self._end_streams() or time.monotonic() - self._asked_at < QUIET_SECONDS
-        ) and time.monotonic() < deadline:
+        while time.monotonic() < deadline and (self._end_streams() or time.monotonic() - self._asked_at < linger):
             await asyncio.sleep(0.02)
+        await asyncio.sleep(0.02)  # For the last answers to be written.
         server.reactor.crash()
 
     def _end_streams(self) -> bool:

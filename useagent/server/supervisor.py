@@ -79,7 +79,7 @@ class Supervisor:
         """The old processes are asked to leave only when the new ones are serving."""
         pointer = self._shelf.settle()
         if self._relief and self._relief.release != pointer.active:
-            self._leaving += self._relief.dismiss()
+            self._leaving += self._relief.dismiss(relieved=True)
             self._relief = None
         if pointer.active != self._crew.release:
             relief = self._relief = self._relief or Crew(self._shelf, pointer.active, self._listener)
@@ -87,7 +87,7 @@ class Supervisor:
                 say(f"Release {relief.release or 'as installed'} did not boot, so the one that is serving stays.")
                 self._shelf.point(Pointer(self._crew.release))
             elif all(web.ready for web in relief.webs):
-                self._leaving += self._crew.dismiss()
+                self._leaving += self._crew.dismiss(relieved=True)
                 self._crew, self._relief = relief, None
         for child in [child for child in self._leaving if not child.process or child.fault()]:
             child.finish(0)
