@@ -99,7 +99,7 @@ def allocate() -> str | None:
         standing = _standing(machine)
         if not has_space():
             _close_doors(batch, standing)
-            return FREED
+            return None
         housed = {sandbox.thread_id: sandbox for sandbox in standing}
         _resume(batch, [run for run in waiting if run.thread_id in housed and housed[run.thread_id].offered])
         homeless = [run for run in waiting if run.thread_id not in housed]

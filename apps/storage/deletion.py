@@ -63,13 +63,18 @@ def _references(target: type[models.Model]) -> list["models.Field[Any, Any]"]:
     return [each for each in found if each.model not in REMOVED_LATER]
 
 
+def _outlives(field: "models.Field[Any, Any]") -> bool:
+    """A row whose reference may be null outlives what it refers to, unless it cascades or its model says so."""
+    cascades = getattr(field.remote_field, "on_delete", None) is models.CASCADE
+    return field.null and not cascades and not getattr(field.model, "DELETED_WITH_THREAD", False)
+
+
 def _delete_with_dependents(rows: QuerySet[Any]) -> None:
-    """A row whose reference may be null outlives what it refers to. Any other goes with it."""
     if not rows.exists():
         return
     for field in _references(rows.model):
         dependents = field.model._base_manager.filter(**{f"{field.attname}__in": rows.values("pk")})
-        if field.null:
+        if _outlives(field):
             dependents.update(**{field.attname: None})
         else:
             _delete_with_dependents(dependents)

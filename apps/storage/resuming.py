@@ -22,6 +22,8 @@ from apps.sandboxes import replicas
 from apps.sandboxes.models import Workspace
 from apps.storage import checkpoints
 from apps.storage.models import Checkpoint, Part, Progress
+from apps.vault.giving import inherit_masks
+from apps.vault.models import Received
 
 #: A fork must not push to the branch, or post in the conversation, of the thread that it came from.
 NOT_FORKED = ("publish", "notify", "uploads")
@@ -58,12 +60,17 @@ def check_source(batch: Batch, actor: Actor, settled: dict[str, Any], thread: Th
 
 @run_accepted
 def copy_source(batch: Batch, actor: Actor, run: Run) -> None:
-    if "checkpoint" in run.settings and run.position == 1:
-        copy = Checkpoint.objects.get(id=run.settings["checkpoint"])
-        parts = list(copy.parts.all())
-        copy.id, copy.thread_id, copy.as_of, copy.pause = new_id(), run.thread_id, None, False
-        copy.save(force_insert=True)
-        Part.objects.bulk_create(Part(checkpoint=copy, number=each.number, blob_id=each.blob_id) for each in parts)
+    if "checkpoint" not in run.settings or run.position > 1:
+        return
+    copy = Checkpoint.objects.get(id=run.settings["checkpoint"])
+    source, parts = copy.thread_id, list(copy.parts.all())
+    copy.id, copy.thread_id, copy.as_of, copy.pause = new_id(), run.thread_id, None, False
+    copy.save(force_insert=True)
+    Part.objects.bulk_create(Part(checkpoint=copy, number=each.number, blob_id=each.blob_id) for each in parts)
+    # Its secrets may be in the files. They are copied now, since the source may be deleted before the fork starts.
+    inherit_masks(batch, Run.objects.filter(thread_id=source).latest("position"), run)
+    secrets = Received.objects.filter(thread_id=source).values_list("encrypted_value", flat=True)
+    Received.objects.bulk_create(Received(thread_id=run.thread_id, encrypted_value=each) for each in secrets)
 
 
 def loss(thread_id: Any, saved: Checkpoint | None) -> dict[str, Any] | None:

@@ -41,6 +41,16 @@ def test_a_fork_has_the_files_and_settings_and_then_its_own_life(user, stranger)
     assert user.reply(first, "cat file")["result"] == "one\n"
 
 
+def test_a_fork_masks_the_secrets_that_its_files_may_hold(user):
+    user.put("/secrets/TOKEN", value="very-private-value")
+    first = user.run('echo "<$TOKEN>" > file', secrets=["TOKEN"])
+    fork = user.post(f"/checkpoints/{save(user, first)['id']}/fork", prompt="cat file", secrets=[])
+    assert user.http.delete(f"/threads/{first['thread_id']}").status_code == 204
+    for shown in (user.wait(fork)["result"], user.reply(fork, "cat file")["result"]):
+        assert shown.startswith("<")
+        assert "very-private-value" not in shown
+
+
 @pytest.mark.parametrize(("checkpointed", "files", "lost"), [(True, "early\n", 1), (False, "", 2)])
 def test_a_lost_disk_costs_the_work_since_the_checkpoint_and_the_thread_says_so(stack, user, checkpointed, files, lost):
     first = user.run("touch early")

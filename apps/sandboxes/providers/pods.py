@@ -37,7 +37,6 @@ def secret(start: Start) -> Any:
 
 
 def pod(sandbox: Sandbox) -> Any:
-    engines = {"claimName": settings.SANDBOX_ENGINES, "readOnly": True}
     spec = {
         "containers": [_container(sandbox)],
         # A keeper that came back by itself could prompt a second time.
@@ -53,7 +52,6 @@ def pod(sandbox: Sandbox) -> Any:
         },
         "volumes": [
             {"name": "thread", "persistentVolumeClaim": {"claimName": base.volume_name(sandbox.workspace_id)}},
-            {"name": "engines", **({"persistentVolumeClaim": engines} if engines["claimName"] else {"emptyDir": {}})},
         ],
     }
     stay = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
@@ -82,10 +80,7 @@ def _container(sandbox: Sandbox) -> dict[str, Any]:
             "seccompProfile": {"type": "Unconfined"},
             "appArmorProfile": {"type": "Unconfined"},
         },
-        "volumeMounts": [
-            {"name": "thread", "mountPath": base.THREAD_FOLDER},
-            {"name": "engines", "mountPath": base.ENGINES_FOLDER, "readOnly": True},
-        ],
+        "volumeMounts": [{"name": "thread", "mountPath": base.THREAD_FOLDER}],
     }
 
 

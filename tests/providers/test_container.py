@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+from useagent.journeys.stack import until
+
+pytestmark = pytest.mark.journey
+
+
+def test_a_container_is_given_its_limits_and_its_token_stays_off_the_command_line(container):
+    run = container.user.run("true")
+    [made] = json.loads(container.runtime("inspect", f"useagent-{container.ids(run)[0]}-0"))
+    command = made["Config"]["CreateCommand"]
+    assert {f"--memory={4 * 2**30}", "--cpus=2.0", "--pids-limit=2048", "--env=USEAGENT_KEEPER"} <= set(command)
+    assert (made["Config"]["User"], made["EffectiveCaps"] or []) == ("1000:1000", [])
+
+
+def test_an_image_that_cannot_be_had_fails_the_run_with_the_runtimes_words(container):
+    # No image may have a capital in its name, so no registry is asked.
+    failure = container.user.run("true", environment=container.environment("localhost/team/Missing"))["failure"]
+    assert failure["code"] == "sandbox_unavailable"
+    assert "lowercase" in failure["message"]
+
+
+def test_stop_ends_the_containers(container):
+    run = container.begin()
+    assert container.stack.cli("stop").stdout.startswith("Sandboxes ended: ")
+    assert container.user.wait(run)["failure"]["code"] == "sandbox_lost"
+    until(lambda: not container.runtime("ps", "--quiet"))
