@@ -13,11 +13,12 @@ from apps.runs.models import Run
 
 @extend_schema(parameters=[OpenApiParameter("run_id", {"type": "string", "format": "uuid"}, "path")])
 class RunPartViewSet(mixins.ListModelMixin, ScopedViewSet):
-    run_field = "run_id"
+    def of_run(self, queryset: Any, run_id: Any) -> Any:
+        return queryset.filter(run_id=run_id)
 
     def filter_queryset(self, queryset: Any) -> Any:
         runs = Run.objects.filter(organization_id=self.actor.organization_id).only("id")
-        return queryset.filter(**{self.run_field: get_object_or_404(runs, id=self.kwargs["run_id"]).id})
+        return self.of_run(queryset, get_object_or_404(runs, id=self.kwargs["run_id"]).id)
 
 
 def register_run_part(name: str, view: type[RunPartViewSet]) -> None:

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from apps.sandboxes.keeper.turn import Turn
 
 Json = dict[str, Any]
-MODULES = dict.fromkeys(("publish_artifact", "fetch_artifact"), "artifacts")
+MODULES = {
+    **dict.fromkeys(("publish_artifact", "fetch_artifact"), "artifacts"),
+    **dict.fromkeys(("import_workpiece", "export_workpiece"), "workpieces"),
+    "spawn_children": "children",
+    **{f"desktop_{verb}": "desktop" for verb in ("open", "screenshot", "click", "scroll", "type", "key", "record")},
+}
 
 
 class Pictured(NamedTuple):

@@ -1,0 +1,1 @@
+"""A virtual display inside the sandbox, with a browser, a live view and a recorder."""

@@ -1,0 +1,7 @@
+import environ
+
+_env = environ.Env()
+
+MAX_CHILD_DEPTH = _env.int("USEAGENT_MAX_CHILD_DEPTH", 3)
+MAX_CHILDREN = _env.int("USEAGENT_MAX_CHILDREN", 50)
+MAX_DESCENDANTS = _env.int("USEAGENT_MAX_DESCENDANTS", 200)

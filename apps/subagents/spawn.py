@@ -1,0 +1,155 @@
+"""Starts children. The tool only asks: the outbox takes the request through the one door, as the parent's member."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from rest_framework.exceptions import ValidationError
+
+from apps.accounts.actors import Actor, current_members, member_actor
+from apps.accounts.models import Role
+from apps.artifacts import blobs
+from apps.artifacts.models import Blob
+from apps.commands.accept import Accepted, Submission, accept_many, submission
+from apps.commands.requests import RunRequest, heritable, settle
+from apps.core import outbox
+from apps.core.batch import Batch
+from apps.core.crash import crash_point
+from apps.core.models import OutboxRow
+from apps.core.problems import Problem, as_problem
+from apps.core.text import clip
+from apps.runs import state
+from apps.runs.models import Run
+from apps.sandboxes.gateway import answer
+from apps.sandboxes.instructions import prompt_part
+from apps.subagents import budget
+from apps.subagents.models import Child, Where
+
+CHILD_STARTED, PARENT_LINKED = "child.started", "parent.linked"
+#: Checking, publishing and announcing the whole of the work is the parent's to do.
+NOT_PASSED_DOWN = {"publish", "branch", "verify", "notify"}
+#: The parent is waiting, so it hears of a fault long before the outbox would give up.
+MAX_ATTEMPTS = 2
+Json = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """Enough of a run to lock it."""
+
+    id: UUID
+    thread_id: UUID
+
+
+def lock_named(batch: Batch, places: list[list[str]]) -> dict[str, Run]:
+    """Runs by id, from the ids of each and of its thread. One that has been deleted is left out."""
+    return {str(run.id): run for run in state.lock_runs(batch, [Place(*map(UUID, each)) for each in places])}
+
+
+def lineage_of(run: Run) -> list[str]:
+    return run.translator.get("child", {}).get("lineage", [])
+
+
+def check_room(parent: Run, asked: Json) -> budget.Budget:
+    """Raises a `Problem` unless the parent may start these children. Returns the budget of each."""
+    count, above = len(asked["prompts"]), lineage_of(parent)
+    if len(above) >= settings.MAX_CHILD_DEPTH:
+        depth = f"{settings.MAX_CHILD_DEPTH} levels deep (USEAGENT_MAX_CHILD_DEPTH)"
+        raise Problem(409, "too_deep", f"Children may be {depth}, so this run cannot start any.")
+    if Child.objects.filter(parent_id=parent.id).count() + count > settings.MAX_CHILDREN:
+        raise Problem(409, "too_many", f"A run may start {settings.MAX_CHILDREN} children (USEAGENT_MAX_CHILDREN).")
+    if Child.objects.filter(lineage__contains=[*above, parent.id][:1]).count() + count > settings.MAX_DESCENDANTS:
+        most = f"{settings.MAX_DESCENDANTS} children in all (USEAGENT_MAX_DESCENDANTS)"
+        raise Problem(409, "too_many", f"A tree of runs may have {most}.")
+    return budget.share(parent, count, asked.get("max_cost_usd"))
+
+
+def spawn_later(batch: Batch, parent: Run, call_id: UUID, asked: Json) -> None:
+    payload = {"parent": [str(parent.id), str(parent.thread_id)], "call_id": str(call_id), "asked": asked}
+    outbox.enqueue(batch, "spawn_children", payload, organization_id=parent.organization_id)
+
+
+@outbox.local("spawn_children")
+def spawn_requested(batch: Batch, rows: list[OutboxRow]) -> None:
+    parents = lock_named(batch, [row.payload["parent"] for row in rows])
+    for row in rows:
+        parent, call_id = parents.get(row.payload["parent"][0]), UUID(row.payload["call_id"])
+        if parent and not parent.ended and not parent.cancel_requested_at:
+            try:
+                if row.attempts >= MAX_ATTEMPTS:
+                    raise Problem(500, "internal_error", "No child was started. The server's log says why.")
+                answer(batch, parent, call_id, result=_spawn(batch, parent, call_id, row.payload["asked"]))
+            except (Problem, ValidationError) as refusal:
+                answer(batch, parent, call_id, error=as_problem(refusal))
+            crash_point("spawn.before_commit")
+
+
+def _spawn(batch: Batch, parent: Run, call_id: UUID, asked: Json) -> Json:
+    each = check_room(parent, asked)
+    copy = blobs.find(parent.organization_id, asked["copy"]) if asked.get("copy") else None
+    thread = state.thread_of(batch, parent)
+    inherited = thread.settings
+    answers = accept_many(batch, _submissions(parent, call_id, asked, each))
+    thread.settings = inherited  # A person's next reply must not get a child's engine or budget.
+    batch.update(thread)
+    refusals = [found for found in answers if isinstance(found, Problem)]
+    if len(refusals) == len(answers):
+        raise refusals[0]
+    children = [_adopt(batch, parent, found.run, each, copy) for found in answers if isinstance(found, Accepted)]
+    budget.recount(batch, parent)
+    refused = [{"prompt": n, "message": found.detail} for n, found in enumerate(answers) if isinstance(found, Problem)]
+    return {"children": children, **({"refused": refused} if refused else {})}
+
+
+def _submissions(parent: Run, call_id: UUID, asked: Json, each: budget.Budget) -> list[Submission]:
+    """The agent chooses the prompt, engine and model. All else, and so every right, is the parent's."""
+    actor, fields = _actor(parent), RunRequest().fields.keys() - NOT_PASSED_DOWN
+    passed = {name: value for name, value in heritable(parent.settings).items() if name in fields}
+    chosen: Json = {name: asked[name] for name in ("engine", "model") if name in asked}
+    if asked.get("where") == Where.THIS_THREAD:
+        chosen["thread_id"] = str(parent.thread_id)
+    made = []
+    for number, prompt in enumerate(asked["prompts"]):
+        sent = submission(actor, {**chosen, "prompt": prompt}, source="subagent", key=f"{call_id}:{number}")
+        made.append(replace(sent, request=sent.request | settle(sent.request | {"limits": each}, passed)))
+    return made
+
+
+def _actor(parent: Run) -> Actor:
+    if not parent.member_id:
+        return Actor(parent.organization_id, None, parent.creator, Role.MEMBER)
+    if not (member := current_members().filter(id=parent.member_id).first()):
+        raise Problem(403, "permission_denied", "The member who started this run has left the organization.")
+    # With the parent's key, children share its part of the capacity, and none starts once it is revoked.
+    key_id = parent.lane if parent.lane != parent.member_id else None
+    return replace(member_actor(member), name=parent.creator, key_id=key_id)
+
+
+def _adopt(batch: Batch, parent: Run, run: Run, each: budget.Budget, copy: Blob | None) -> Json:
+    lineage = [*lineage_of(parent), str(parent.id)]
+    child = Child.objects.create(
+        id=run.id,
+        organization_id=run.organization_id,
+        run_id=run.id,
+        thread_id=run.thread_id,
+        parent_id=parent.id,
+        parent_thread_id=parent.thread_id,
+        lineage=lineage,
+        title=clip(" ".join(run.prompt[:500].split()), 120),
+        workspace=copy,
+        held=each,
+    )
+    above = {"parent_id": str(parent.id), "thread_id": str(parent.thread_id)}
+    run.translator["child"] = {**above, "lineage": lineage, "copy": copy and copy.sha256}
+    batch.update(run)
+    state.emit(batch, run, PARENT_LINKED, {**above, "url": f"/threads/{parent.thread_id}#{parent.id}"})
+    said = {"thread_id": str(run.thread_id), "title": child.title, "where": child.where, **each}
+    shown = {"child_id": str(run.id), "depth": child.depth, "url": f"/threads/{run.thread_id}#{run.id}"}
+    state.emit(batch, parent, CHILD_STARTED, said | shown)
+    return {"id": str(run.id), **said}
+
+
+@prompt_part
+def start_from_the_copy(run: Run, prompt: dict[str, Any]) -> None:
+    if sha256 := run.translator.get("child", {}).get("copy"):
+        prompt["features"]["child"] = sha256
