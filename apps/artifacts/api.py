@@ -67,9 +67,15 @@ class FileViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destr
         delete_file(self.actor, file)
 
 
+class UploadFilter(django_filters.FilterSet):
+    name = django_filters.CharFilter()
+    sha256 = django_filters.CharFilter("blob__sha256")
+
+
 class UploadViewSet(mixins.UpdateModelMixin, FileViewSet):
     queryset = Upload.objects.select_related("blob")
     serializer_class = UploadSerializer
+    filterset_class = UploadFilter
 
     def get_parsers(self) -> Any:
         sends_a_file = self.request is not None and self.request.method == "POST"

@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from apps.accounts.models import Member, Owned
 from apps.core.text import clip
+from apps.memory.folding import FoldedText
 
 MAX_LENGTH = 4000
 # Its reader's id is one of a memory's words, so that one index finds "this word, and mine" at any size.
-WORDS = "to_tsvector('english', text) || array_to_tsvector(ARRAY['@' || coalesce(member_id, organization_id)::text])"
+WORDS = "to_tsvector('english', folded) || array_to_tsvector(ARRAY['@' || coalesce(member_id, organization_id)::text])"
 
 
 class Scope(models.TextChoices):
@@ -23,6 +24,7 @@ class Memory(Owned):
         Member, models.PROTECT, null=True, related_name="+", editable=False, help_text="Whose it is, if personal."
     )
     text = models.TextField(max_length=MAX_LENGTH)
+    folded = FoldedText(editable=False)
     creator = models.TextField(editable=False)
     run_id = models.UUIDField(null=True, editable=False, help_text="The run that remembered it, if one did.")
     updated_at = models.DateTimeField(default=timezone.now, editable=False)

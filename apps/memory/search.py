@@ -7,6 +7,7 @@ from django.db import DatabaseError, connection, transaction
 
 from apps.core import sql
 from apps.core.problems import Problem
+from apps.memory.folding import fold
 from apps.memory.models import Memory, Scope
 from apps.memory.store import Reader, visible
 
@@ -40,7 +41,7 @@ def search(reader: Reader, query: str, limit: int, scope: str | None = None) -> 
     with contained(), connection.cursor() as cursor:
         # With a LIMIT, the planner would hope to find a rare word early in the table, and read all of it.
         cursor.execute("SET LOCAL enable_seqscan = off")
-        ids = [row[0] for row in sql.fetch(_BEST, query[:QUERY_LENGTH], whose, limit)]
+        ids = [row[0] for row in sql.fetch(_BEST, fold(query[:QUERY_LENGTH]), whose, limit)]
         found = visible(reader).in_bulk(ids)
         cursor.execute("SET LOCAL enable_seqscan TO DEFAULT")
     return [found[each] for each in ids if each in found]

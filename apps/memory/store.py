@@ -12,6 +12,7 @@ from django.utils import timezone
 from apps.accounts.actors import Actor
 from apps.accounts.audit import audit
 from apps.core.problems import Problem, invalid
+from apps.memory.folding import fold
 from apps.memory.models import Memory, Scope
 
 
@@ -27,7 +28,7 @@ class Reader(Protocol):
 
 def visible(reader: Reader) -> QuerySet[Memory]:
     theirs = Q(member=None) | Q(member_id=reader.member_id)
-    return Memory.objects.filter(theirs, organization_id=reader.organization_id).defer("words")
+    return Memory.objects.filter(theirs, organization_id=reader.organization_id).defer("words", "folded")
 
 
 def remember(reader: Reader, text: str, scope: str, *, creator: str, run_id: UUID | None = None) -> tuple[Memory, bool]:
@@ -47,7 +48,7 @@ def change(reader: Reader, memory: Memory, *, text: str | None = None, scope: st
     try:
         with transaction.atomic():
             changes = {name: getattr(memory, name) for name in ("text", "member_id", "updated_at")}
-            Memory.objects.filter(id=memory.id).update(**changes)
+            Memory.objects.filter(id=memory.id).update(folded=fold(memory.text), **changes)
     except IntegrityError:
         raise Problem(409, "already_remembered", "Another memory says exactly this.") from None
 

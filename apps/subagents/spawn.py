@@ -25,6 +25,7 @@ from apps.sandboxes.gateway import answer
 from apps.sandboxes.instructions import prompt_part
 from apps.subagents import budget
 from apps.subagents.models import Child, Where
+from apps.vault.giving import inherit_masks
 
 CHILD_STARTED, PARENT_LINKED = "child.started", "parent.linked"
 #: Checking, publishing and announcing the whole of the work is the parent's to do.
@@ -108,10 +109,10 @@ def _submissions(parent: Run, call_id: UUID, asked: Json, each: budget.Budget) -
     chosen: Json = {name: asked[name] for name in ("engine", "model") if name in asked}
     if asked.get("where") == Where.THIS_THREAD:
         chosen["thread_id"] = str(parent.thread_id)
-    made = []
+    limits, made = {"limits": budget.as_asked(parent, each)}, []
     for number, prompt in enumerate(asked["prompts"]):
         sent = submission(actor, {**chosen, "prompt": prompt}, source="subagent", key=f"{call_id}:{number}")
-        made.append(replace(sent, request=sent.request | settle(sent.request | {"limits": each}, passed)))
+        made.append(replace(sent, request=sent.request | settle(sent.request | limits, passed)))
     return made
 
 
@@ -140,7 +141,8 @@ def _adopt(batch: Batch, parent: Run, run: Run, each: budget.Budget, copy: Blob 
         held=each,
     )
     above = {"parent_id": str(parent.id), "thread_id": str(parent.thread_id)}
-    run.translator["child"] = {**above, "lineage": lineage, "copy": copy and copy.sha256}
+    run.translator["child"] = {**above, "lineage": lineage, "budget": each, "copy": copy and copy.sha256}
+    inherit_masks(batch, parent, run)
     batch.update(run)
     state.emit(batch, run, PARENT_LINKED, {**above, "url": f"/threads/{parent.thread_id}#{parent.id}"})
     said = {"thread_id": str(run.thread_id), "title": child.title, "where": child.where, **each}
@@ -150,6 +152,8 @@ def _adopt(batch: Batch, parent: Run, run: Run, each: budget.Budget, copy: Blob 
 
 
 @prompt_part
-def start_from_the_copy(run: Run, prompt: dict[str, Any]) -> None:
-    if sha256 := run.translator.get("child", {}).get("copy"):
-        prompt["features"]["child"] = sha256
+def equip_a_child(run: Run, prompt: dict[str, Any]) -> None:
+    if child := run.translator.get("child"):
+        prompt["limits"] |= child["budget"]
+        if child["copy"]:
+            prompt["features"]["child"] = child["copy"]

@@ -65,3 +65,10 @@ def test_a_crash_in_the_middle_of_publishing_gives_one_whole_artifact(stack, use
     assert not armed.exists()
     assert user.http.get(made["url"]).content == (workspace(stack, run) / "f").read_bytes()
     assert len(user.events(run, "artifact.published")) == 1
+
+
+def test_a_secret_in_a_published_text_file_is_masked_and_all_else_is_kept(user):
+    user.put("/secrets/TOKEN", value="hunter2-is-a-secret")
+    across_chunks = r"""{ head -c 65530 /dev/zero | tr '\0' x; printf '%s\377' "$TOKEN"; } > f"""
+    [made] = answers(user.run(f"{across_chunks}; {publish('f')}", secrets=["TOKEN"]))
+    assert user.http.get(made["url"]).content == b"x" * 65530 + b"[masked]\xff"

@@ -104,3 +104,12 @@ def test_a_parent_goes_on_waiting_through_a_backend_sigkill(stack, user):
     (workspace(stack, child) / "go").touch()
     stack.start()
     assert answers(user.wait(run))[1]["children"][0]["result"] == "once\n"
+
+
+def test_a_child_has_its_parents_secrets_and_approvals_and_no_others(stack, user):
+    for name in ("GIVEN", "WITHHELD"):
+        user.put(f"/secrets/{name}", value=f"the value of {name}")
+    run = user.submit(f"{spawn('echo $GIVEN,$WITHHELD')}; {WAIT}", secrets=["GIVEN"], approvals="ask")
+    for asking in (lambda: run, lambda: tree(user, run, 1)[0]):
+        user.post(f"/approvals/{user.event(asking(), 'approval.requested')['approval_id']}", decision="allow")
+    assert answers(user.wait(run))[1]["children"][0]["result"] == "[masked],\n"

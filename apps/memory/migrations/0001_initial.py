@@ -7,6 +7,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import apps.core.ids
+import apps.memory.folding
 
 
 class Migration(migrations.Migration):
@@ -26,6 +27,7 @@ class Migration(migrations.Migration):
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("text", models.TextField(max_length=4000)),
+                ("folded", apps.memory.folding.FoldedText(editable=False)),
                 ("creator", models.TextField(editable=False)),
                 (
                     "run_id",
@@ -37,7 +39,7 @@ class Migration(migrations.Migration):
                     models.GeneratedField(
                         db_persist=True,
                         expression=django.db.models.expressions.RawSQL(
-                            "to_tsvector('english', text) || array_to_tsvector(ARRAY['@' || coalesce(member_id, organization_id)::text])",
+                            "to_tsvector('english', folded) || array_to_tsvector(ARRAY['@' || coalesce(member_id, organization_id)::text])",
                             [],
                             django.contrib.postgres.search.SearchVectorField(),
                         ),

@@ -5,6 +5,7 @@ sees. Bytes rest in a nameless file on the way, so that a second try at HTTP nev
 """
 
 import asyncio
+import codecs
 import hashlib
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
@@ -17,6 +18,8 @@ import zstandard
 
 from apps.sandboxes.keeper import backend
 from apps.sandboxes.keeper.box import Process
+from apps.sandboxes.keeper.masked_frames import MaskedFrames
+from apps.sandboxes.keeper.masking import Stream
 from apps.sandboxes.keeper.pipes import CHUNK
 from apps.sandboxes.keeper.refusal import Refusal
 
@@ -41,8 +44,8 @@ class Sent(NamedTuple):
     size: int
 
 
-async def send_file(turn: "Turn", path: str, *, max_bytes: int) -> Sent:
-    return await send_output(turn, ["sh", "-c", _READ, "sh", path], max_bytes=max_bytes, what=path)
+async def send_file(turn: "Turn", path: str, *, max_bytes: int, masked: bool = False) -> Sent:
+    return await send_output(turn, ["sh", "-c", _READ, "sh", path], max_bytes=max_bytes, what=path, masked=masked)
 
 
 async def send_folder(turn: "Turn", path: str, *, max_bytes: int, exclude: Iterable[str] = ()) -> Sent:
@@ -60,9 +63,13 @@ async def send_output(
     what: str = "The output",
     env: dict[str, str] | None = None,
     compress: bool = False,
+    masked: bool = False,
     fine: Sequence[int] = (0,),
 ) -> Sent:
-    """Store a program's stdout. Raises `Refusal` if there is too much, or if its exit code is not `fine`."""
+    """Store a program's stdout. Raises `Refusal` if there is too much, or if its exit code is not `fine`.
+
+    `masked` is for what people will read: if it is text, the thread's secrets are masked as they are in its output.
+    """
     with _resting_place(turn) as file:
         sink = zstandard.ZstdCompressor(level=1).stream_writer(file) if compress else file
         async with _running(turn, argv, env, fine) as process:
@@ -74,14 +81,14 @@ async def send_output(
                 sink.flush(zstandard.FLUSH_FRAME)
             if file.tell() > max_bytes:
                 raise Refusal("too_large", f"{what} is larger than the limit of {max_bytes:,} bytes.")
-        return await send(turn, file)
+        return await send(turn, file, masked=masked)
 
 
-async def send(turn: "Turn", file: IO[bytes]) -> Sent:
+async def send(turn: "Turn", file: IO[bytes], *, masked: bool = False) -> Sent:
     """Store a file of the keeper's own."""
 
     async def body() -> AsyncIterator[bytes]:
-        for chunk in _chunks(file):
+        for chunk in filter(None, _without_secrets(turn, file) if masked else _chunks(file)):
             yield chunk
             await asyncio.sleep(0)
 
@@ -144,6 +151,17 @@ def _chunks(file: IO[bytes], *, decompress: bool = False) -> Iterator[bytes]:
     file.seek(0)
     source = zstandard.ZstdDecompressor().stream_reader(file, closefd=False) if decompress else file
     return iter(partial(source.read, CHUNK), b"")
+
+
+def _without_secrets(turn: "Turn", file: IO[bytes]) -> Iterator[bytes]:
+    masks = next((each for each in turn.keeper.filters if isinstance(each, MaskedFrames)), None)
+    if not masks or b"\0" in next(_chunks(file), b""):
+        yield from _chunks(file)
+        return
+    stream = Stream(masks.masker)
+    for text in codecs.iterdecode(_chunks(file), "utf-8", "surrogateescape"):
+        yield stream.feed(text).encode(errors="surrogateescape")
+    yield stream.flush().encode(errors="surrogateescape")
 
 
 @asynccontextmanager

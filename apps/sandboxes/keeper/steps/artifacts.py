@@ -4,7 +4,7 @@ from apps.sandboxes.keeper.turn import Turn
 
 
 async def publish_artifact(turn: Turn, arguments: Json, granted: Json) -> Json:
-    sent = await send_file(turn, arguments["path"], max_bytes=granted["max_bytes"])
+    sent = await send_file(turn, arguments["path"], max_bytes=granted["max_bytes"], masked=True)
     return await ask(turn, "_publish", sha256=sent.sha256, name=arguments["path"], title=arguments.get("title", ""))
 
 
