@@ -28,7 +28,8 @@ class SecretForm(forms.ModelForm[Secret]):
         super().clean()
         given = self.cleaned_data
         if value := given.get("value"):
-            self.instance.encrypted_value = encrypt(value.replace("\r\n", "\n"))  # Browsers send CRLF.
+            # Browsers send CRLF, and ssh reads no key without its last line end.
+            self.instance.encrypted_value = encrypt(value.replace("\r\n", "\n") + "\n" * ("\n" in value))
         elif not self.instance.encrypted_value and "value" not in self.errors:
             self.add_error("value", "A new secret needs a value.")
         if any(member.organization != given.get("organization") for member in given.get("members", ())):

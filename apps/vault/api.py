@@ -16,7 +16,7 @@ from apps.accounts.audit import audit
 from apps.accounts.encryption import encrypt
 from apps.accounts.models import Member, Role
 from apps.accounts.viewsets import ScopedViewSet
-from apps.core.problems import invalid, not_found
+from apps.core.problems import Problem, invalid
 from apps.core.rest import Pagination, Strict, StrictModel, checked
 from apps.core.router import router
 from apps.core.text import clip
@@ -103,7 +103,7 @@ class SecretViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
     def get_object(self) -> Secret:
         if secret := self.get_queryset().filter(name=self.kwargs["name"]).first():
             return secret
-        raise not_found(f"secret as {clip(self.kwargs['name'], 100)}")
+        raise Problem(404, "not_found", f"There is no secret named {clip(self.kwargs['name'], 100)}.")
 
     @cached_property
     def _members(self) -> dict[str, Member]:

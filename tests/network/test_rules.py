@@ -68,6 +68,13 @@ def test_a_member_allows_one_host_for_one_thread_and_no_more(api_for, owner, run
     assert stranger.get(PATH, here).json()["results"] == []
 
 
+def test_a_threads_entry_goes_with_the_thread_and_never_becomes_everybodys(api, actor, run):
+    rules.allow(actor, "a.example", run.thread_id)
+    api.post(f"/api/v1/runs/{run.id}/cancel")
+    assert api.delete(f"/api/v1/threads/{run.thread_id}").status_code == 204
+    assert not AllowedHost.objects.exists()
+
+
 def test_a_list_is_bounded(api, monkeypatch):
     monkeypatch.setattr(rules, "MAX_RULES", 1)
     assert [api.post(PATH, {"host": host}).status_code for host in ("a.example", "b.example")] == [201, 400]

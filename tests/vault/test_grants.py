@@ -100,4 +100,4 @@ def test_the_admin_form_never_shows_a_value(client, owner, member):
     assert client.post(page, form).status_code == 302
     assert decrypt(Secret.objects.get().encrypted_value) == VALUE
     client.post(page, form | {"value": "line one\r\nline two"})
-    assert decrypt(Secret.objects.get().encrypted_value) == "line one\nline two"
+    assert decrypt(Secret.objects.get().encrypted_value) == "line one\nline two\n"

@@ -124,6 +124,11 @@ def test_a_secret_that_was_cut_short_is_masked():
     assert (shown["data"]["title"], sealed["failure"]["message"]) == (f"echo {MASK}…", f"Status 1. {MASK} {MASK}")
 
 
+def test_the_rest_of_a_secret_is_masked_when_the_engine_lost_its_start():
+    rest = update("tool_call_update", toolCallId="t", _meta={"terminal_output_delta": {"data": f"{SECRET[5:]}>"}})
+    assert texts(through(START, rest), "tool.output") == f"{MASK}>"
+
+
 def test_keys_and_numbers_of_a_call_are_masked():
     call = {"type": "call", "number": 1, "name": "save", "arguments": {"73914628": [73914628, "pin 73914628"]}}
     assert through(call, secret="73914628")[0]["arguments"] == {MASK: [MASK, f"pin {MASK}"]}

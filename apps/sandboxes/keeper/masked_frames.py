@@ -14,6 +14,7 @@ PLAIN_WORD = re.compile("[A-Za-z]{1,12}")
 #: Fields in which the agent chooses the keys too.
 FREE = frozenset({"arguments", "rawInput", "rawOutput"})
 SPEECH = ("agent_message_chunk", "agent_thought_chunk")
+TERMINAL = ("terminal_output_delta", "terminal_output")
 MAX_STREAMS = 256
 OVERLAP, KEPT = 200, 64 * 1024
 #: Which stream a chunk belongs to, the object and key that hold its text, and how to frame more text of it.
@@ -49,6 +50,8 @@ class MaskedFrames:
                 oldest = next(iter(self._streams))
                 early += self._flush(oldest.__eq__)
                 del self._streams[oldest]
+            if name not in self._streams and name[0] in TERMINAL:
+                text = self.masker.mask_start(text)  # Codex can drop the first output of a command.
             stream = self._streams.setdefault(name, (Stream(self.masker), framed))[0]
             holder[key] = stream.feed(text)
             if not stream.held:
@@ -166,10 +169,9 @@ def _chunks(frame: Frame) -> Iterator[Chunk]:
         case {"sessionUpdate": said, "content": {"text": str()} as content} if said in SPEECH:
             yield (said, ""), content, "text", lambda t: _acp(sessionUpdate=said, content={"type": "text", "text": t})
         case {"toolCallId": str(tool_id), "_meta": dict(meta)}:
-            for field in ("terminal_output_delta", "terminal_output"):
-                match meta.get(field):
-                    case {"data": str()} as output:
-                        yield (field, tool_id), output, "data", _terminal(field, tool_id)
+            for field in TERMINAL:
+                if isinstance(output := meta.get(field), dict) and isinstance(output.get("data"), str):
+                    yield (field, tool_id), output, "data", _terminal(field, tool_id)
 
 
 def _terminal(field: str, tool_id: str) -> Callable[[str], Frame]:

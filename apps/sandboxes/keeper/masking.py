@@ -47,12 +47,19 @@ class Masker:
         spans, end = self.spans(text), len(text.removesuffix("…"))
         if end - (start := self.unfinished(text[:end])) >= FRAGMENT:
             spans.append((start, end))
+        return cover(text, [*spans, *self._endings(text)])
+
+    def mask_start(self, text: str) -> str:
+        """For text whose start may have been lost, in the middle of a secret."""
+        lost = [span for span in self._endings(text) if span[0] == 0]
+        return cover(text, lost + self.spans(text)) if lost else text
+
+    def _endings(self, text: str) -> Iterator[Span]:
         for form in self._forms:
             if len(form) > FRAGMENT and (found := text.find(form[-FRAGMENT:])) >= 0:
                 end = found + FRAGMENT
                 pairs = zip(reversed(text[:end]), reversed(form), strict=False)
-                spans.append((end - sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)), end))
-        return cover(text, spans)
+                yield end - sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)), end
 
     def spans(self, text: str) -> list[Span]:
         found = []
@@ -83,7 +90,8 @@ class Masker:
 
 def cover(text: str, spans: list[Span], start: int = 0, end: int | None = None) -> str:
     """`text[start:end]`, with one mask for each stretch of it that lies in the spans."""
-    parts, end = [], len(text) if end is None else end
+    parts: list[str] = []
+    end = len(text) if end is None else end
     for left, right in sorted(spans):
         if right > start and left < end:
             if left > start or not parts:

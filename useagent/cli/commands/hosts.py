@@ -11,14 +11,8 @@ thread_option = click.option("--thread", help="In this thread only: its id or pa
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """List and change the hosts that sandboxes may reach."""
-    if not context.invoked_subcommand:
-        context.invoke(show, as_json=as_json)
-
-
-@command.command("ls")
-@json_option
-def show(as_json: bool) -> None:
-    """List the allowed hosts."""
+    if context.invoked_subcommand:
+        return
     rules = list(connect().pages("/allowed-hosts"))
     if as_json:
         return print_json(rules)

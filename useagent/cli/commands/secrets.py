@@ -18,14 +18,8 @@ def _path(name: str, *more: str) -> str:
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """List, set and grant secrets, which runs get as environment variables."""
-    if not context.invoked_subcommand:
-        context.invoke(show, as_json=as_json)
-
-
-@command.command("ls")
-@json_option
-def show(as_json: bool) -> None:
-    """List the names. A value is never shown."""
+    if context.invoked_subcommand:
+        return
     secrets = list(connect().pages("/secrets"))
     if as_json:
         return print_json(secrets)
@@ -49,14 +43,14 @@ def store(context: click.Context, name: str) -> None:
 
 
 def _piped() -> str:
-    """One line loses its line end. A file of several, such as a private key, keeps its last, as ssh needs it."""
+    """One line loses its line end. A file of several, such as a private key, ends with one, as ssh needs it."""
     data = sys.stdin.buffer.read(MAX_BYTES)
     try:
         text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
     except UnicodeDecodeError:
         raise click.ClickException("The value is not UTF-8 text. Encode a binary file with base64 first.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if "\n" in text.strip("\n") else text.strip("\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
+    return f"{text}\n" if "\n" in text else text
 
 
 @command.command("rm")
