@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet, Sum
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
@@ -33,9 +33,11 @@ class EnvironmentAdmin(SettingsAdmin):
     search_fields = ["name"]
     actions = ["clear"]
 
-    def cached(self, environment: Environment) -> str:
-        sizes = list(environment.caches.values_list("blob__size", flat=True))
-        return f"{len(sizes)} ({filesizeformat(sum(sizes))})" if sizes else "-"
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Environment]:
+        return super().get_queryset(request).annotate(archives=Count("caches"), size=Sum("caches__blob__size"))
+
+    def cached(self, environment: Any) -> str:
+        return f"{environment.archives} ({filesizeformat(environment.size)})" if environment.archives else "-"
 
     @admin.action(description="Clear the set-up cache")
     def clear(self, request: HttpRequest, environments: QuerySet[Environment]) -> None:

@@ -15,13 +15,14 @@ from apps.accounts.audit import audit
 from apps.artifacts import blobs
 from apps.core.batch import Batch
 from apps.core.crash import crash_point
-from apps.repos.models import Environment, SetupCache
+from apps.repos.models import Environment, GitCredential, SetupCache
 from apps.repos.validators import approved_folder
 from apps.runs.models import Run
 from apps.sandboxes.gateway import tool
 from apps.sandboxes.grants import grant
 from apps.sandboxes.instructions import Unfit, prompt_part
 from apps.sandboxes.models import GatewayCall
+from apps.vault import giving
 
 LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "npm-shrinkwrap.json"),
@@ -34,16 +35,17 @@ CACHE_AGE = timedelta(days=7)
 CACHES_PER_ENVIRONMENT = 20
 HASH = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 
-grant(Environment, "SELECT (id, organization_id, name)")
+grant(Environment, "SELECT (id, organization_id, name, image, secrets)")
+grant(GitCredential, "SELECT (id, organization_id, host)")
 grant(SetupCache, "SELECT, INSERT, DELETE")
 
 
 @prompt_part
 def _describe(run: Run, prompt: dict[str, Any]) -> None:
-    if "environment" not in run.settings:
-        return
-    prompt["features"]["environment"] = None
-    if not (name := run.settings["environment"]):
+    # Even if a reply has emptied these fields, the keeper must note that an agent is about to run.
+    if "environment" in run.settings or "repos" in run.settings:
+        prompt["features"] |= {"fresh": None, "environment": None}
+    if not (name := run.settings.get("environment")):
         return
     if not (found := Environment.objects.filter(organization_id=run.organization_id, name=name).first()):
         raise Unfit("setup_failed", f"The environment {name} was deleted before the run started.")
@@ -51,7 +53,8 @@ def _describe(run: Run, prompt: dict[str, Any]) -> None:
         folders = {folder: str(approved_folder(folder)) for folder in found.folders}
     except ValidationError as error:
         raise Unfit("setup_failed", error.message) from None
-    config = {"setup": found.setup, "variables": found.variables, "folders": folders, "secrets": {}}
+    secrets = giving.reveal(run, prompt, found.secrets) if found.secrets else {}
+    config = {"setup": found.setup, "variables": found.variables, "folders": folders, "secrets": secrets}
     prompt["features"]["environment"] = {
         **config,
         "id": str(found.id),

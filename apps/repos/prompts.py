@@ -17,8 +17,6 @@ from apps.runs.models import Run
 from apps.sandboxes.instructions import prompt_part
 from apps.sandboxes.keeper.git.remotes import Remote
 
-QUOTED_CHARACTERS = 4000
-
 
 def branch_of(run: Run) -> str:
     return run.settings.get("branch") or f"{BRANCH_PREFIX}{run.thread_id.hex[-12:]}"
@@ -45,7 +43,7 @@ def _describe(run: Run, prompt: dict[str, Any]) -> None:
             "branch": branch_of(run),
             "pull_request": publish["pull_request"],
             "title": clip(" ".join(run.prompt.lstrip()[:500].partition("\n")[0].split()), 72),
-            "request": clip(run.prompt, QUOTED_CHARACTERS),
+            "request": clip(run.prompt, 4000),
             "trailers": f"{credit}\nUseAgent-Run: {thread_url(run.thread_id)}#{run.id}",
         }
 

@@ -17,6 +17,7 @@ from apps.events.models import Thread
 from apps.repos.models import Environment, GitCredential
 from apps.runs.models import Run
 from apps.sandboxes.keeper.git.remotes import Remote
+from apps.vault import giving
 
 BRANCH_PREFIX = "useagent/"
 MAX_REPOS = 10
@@ -112,9 +113,12 @@ def _has_checkout(thread: Thread) -> bool:
 def _admit_environment(actor: Actor, settled: dict[str, Any]) -> None:
     name = settled["environment"] = settled["environment"].lower()
     ours = Environment.objects.filter(organization_id=actor.organization_id)
-    if (image := ours.filter(name=name).values_list("image", flat=True).first()) is None:
+    if not (found := ours.filter(name=name).values_list("image", "secrets").first()):
         known = ", ".join(ours.order_by("name").values_list("name", flat=True)[:20]) or "none"
         raise invalid("environment", f"There is no environment named {name!r}. There are: {known}.")
+    image, secrets = found
+    if secrets:
+        giving.check(actor, secrets)
     settled.pop("image", None)
     if image:
         settled["image"] = image

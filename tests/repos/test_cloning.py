@@ -38,6 +38,8 @@ def test_each_kind_of_ref_and_several_repositories(user, repo):
     repo.git("tag", "v1", repo.commit({"a.txt": "tagged\n"}))
     repo.git("update-ref", "refs/pull/7/head", repo.commit({"a.txt": "proposed\n"}, branch="gone"))
     repo.git("branch", "-D", "gone")
+    for number in range(30):  # With so many to ask for, git compresses its request.
+        repo.git("branch", f"b{number}", repo.git("commit-tree", "-m", str(number), "main^{tree}"))
     repo.commit({"a.txt": "branched\n"}, branch="feature/x")
     repos = [{"url": repo.url, "ref": ref} for ref in (old[:9], "v1", "pull/7/head", "feature/x")]
     run = completed(user.run("cat app/a.txt app-?/a.txt; echo more >> app-2/b.txt", repos=repos))
@@ -58,6 +60,12 @@ def test_a_submodule_of_another_owner_gets_no_token(user, forge, repo, team):
     (inner.folder / "public").touch()
     assert completed(user.reply(run, "cat lib/lib.txt"))["result"] == "lib\n"
     assert {had_token for _, path, had_token in forge.requests if path.startswith("/other")} == {False}
+
+
+@pytest.mark.parametrize("url", ["git@git.invalid:acme/lib.git", "ssh://git@git.invalid:22/acme/lib.git"])
+def test_a_submodule_with_an_ssh_address_goes_to_the_relay(user, forge, repo, team, url):
+    with_submodule(forge, repo, f"{team}/lib", url)
+    assert "git.invalid cannot be reached" in failure(user.run("true", repos=[repo.url]), "repo_error")
 
 
 def test_a_wrong_address_ref_or_token_is_named_and_can_be_put_right(user, forge, repo, team):

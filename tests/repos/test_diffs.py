@@ -51,6 +51,7 @@ def test_each_run_has_its_own_diff_though_the_next_is_waiting(stack, user, stran
         assert stranger.http.get(path).json()["code"] == "not_found"
 
 
+@pytest.mark.journey
 def test_work_outlasts_a_cancel_and_a_lost_sandbox(stack, user, repo):
     run = user.submit("echo 1 > cancelled; echo ready; sleep 600", repos=[repo.url])
     user.wait_for_output(run, "ready")

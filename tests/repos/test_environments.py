@@ -37,7 +37,8 @@ def test_a_failed_set_up_runs_no_turn_and_can_be_put_right(user, repo):
     run = user.run("touch ran", repos=[repo.url], environment="py")
     assert "status 1" in failure(run, "setup_failed")
     assert "no such package" in user.output(run) and "unreached" not in user.output(run)
-    user.http.patch("/environments/py", json={"setup": "[[ ! -e ran ]]"})
+    user.http.patch("/environments/py", json={"setup": "[[ ! -e ran && ! -e half && -e fix ]]"})
+    repo.commit({"fix": "pushed since"})
     again = completed(user.reply(run, "touch ran"))
     assert (files_in(diff(user, again)), warnings(user, again)) == (["ran"], [])
 
@@ -58,3 +59,31 @@ def test_variables_and_a_read_only_host_folder_from_the_command_line(stack, user
         assert stack.cli("environments", "set", "tools", *given, USEAGENT_API_KEY=user.key).returncode == 0
     run = completed(user.run(f"cat made; greet; ! touch {host_tools}/new 2>/dev/null", environment="tools"))
     assert run["result"] == "hello $you\n" * 2
+
+
+def test_only_set_up_has_its_secrets_and_the_public_network(user):
+    user.put("/secrets/REGISTRY", value="registry-password")
+    reach = 'curl -s http://packages.invalid/; echo "<$REGISTRY>"'
+    user.post("/environments", name="py", secrets=["REGISTRY"], setup=f"{reach}; setsid sleep 600 >/dev/null 2>&1 &")
+    run = user.run(f"{reach}; cat /proc/[0-9]*/environ 2>/dev/null | grep -ac 'REGISTRY[=]'", environment="py")
+    assert "not on the allow-list" in run["result"] and run["result"].endswith("<>\n0\n")
+    of_set_up = user.output(run).removesuffix(run["result"])
+    assert "packages.invalid" in of_set_up and "allow-list" not in of_set_up and of_set_up.endswith("<[masked]>\n")
+
+
+def test_set_up_after_an_agent_gets_no_secret_and_fills_no_cache(user):
+    user.put("/secrets/REGISTRY", value="registry-password")
+    user.post("/environments", name="py", secrets=["REGISTRY"], setup='echo "${#REGISTRY}" > length')
+    late = completed(user.reply(user.run("touch ~/.profile"), "cat length", environment="py"))
+    assert (late["result"], warnings(user, late)) == ("0\n", ["setup_restricted"])
+    assert completed(user.run("cat length", environment="py"))["result"] == "17\n"
+
+
+def test_a_set_up_that_was_cancelled_starts_again_from_nothing(user, repo):
+    user.post("/environments", name="py", setup="touch ~/half; echo going; sleep 600")
+    run = user.submit("true", repos=[repo.url], environment="py")
+    user.wait_for_output(run, "going")
+    user.post(f"/runs/{run['id']}/cancel")
+    user.http.patch("/environments/py", json={"setup": "test ! -e ~/half"})
+    again = completed(user.reply(run, "git fetch -q; echo work > kept"))
+    assert warnings(user, again) == [] and completed(user.reply(run, "cat kept"))["result"] == "work\n"

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.repos.tools import completed, diff, failure, files_in, warnings, with_submodule
 from tests.tools import gate, workspace
 from useagent.journeys.github import json_answer
@@ -42,7 +44,7 @@ def test_verify_needs_no_repository_and_stops_at_its_first_failing_line(user):
 
 def test_a_persons_commits_are_kept_and_brought_in(user, forge, repo):
     run = completed(user.run("echo agent >> a.txt", repos=[repo.url], publish=PUBLISH))
-    theirs = [repo.commit({"b.txt": "person\n"}, branch=BRANCH)]
+    theirs = [repo.commit({"b.txt": "person\n", "forced.log": "ignored, but theirs"}, branch=BRANCH)]
 
     def commit_in_the_middle_of_the_push(method, path):
         if method == "POST" and path.endswith("receive-pack") and len(theirs) == 1:
@@ -55,8 +57,21 @@ def test_a_persons_commits_are_kept_and_brought_in(user, forge, repo):
     assert completed(user.reply(run, "cat late.txt; echo last >> a.txt"))["result"] == "late\n"
     shown = [repo.git("show", f"{BRANCH}:{name}.txt") for name in ("a", "b", "late")]
     assert shown == ["one\nagent\nagain\nlast", "person", "late"]
+    assert repo.git("show", f"{BRANCH}:forced.log") == "ignored, but theirs"
 
 
+def test_the_base_branch_that_an_agent_merges_is_no_part_of_the_pull_request(user, repo):
+    run = completed(user.run("echo agent >> a.txt", repos=[repo.url], publish=PUBLISH))
+    repo.commit({"b.txt": "main has moved\n"})
+    completed(user.reply(run, "git commit -qam mine && git pull -q --rebase"))
+    assert (
+        repo.git("diff", "--name-only", f"main...{BRANCH}")
+        == repo.git("diff", "--name-only", "main", BRANCH)
+        == "a.txt"
+    )
+
+
+@pytest.mark.journey
 def test_a_conflict_with_a_person_fails_by_name_and_a_reply_resolves_it(stack, user, repo):
     run = completed(user.run("echo first > a.txt", repos=[repo.url], publish=PUBLISH))
     reply = user.submit(f"echo agent > a.txt; echo ready; {gate('go.log')}", thread_id=run["thread_id"])
@@ -83,6 +98,7 @@ def test_a_rejected_push_keeps_the_work(user, repo, pulls):
     assert (repo.git("show", f"{BRANCH}:c.txt"), pulls) == ("new", [])
 
 
+@pytest.mark.journey
 def test_a_keeper_that_dies_after_its_push_does_not_push_twice(stack, user, repo, pulls):
     stack.arm("publish.after_push")
     run = user.run("echo more >> a.txt", repos=[repo.url], publish=PUBLISH)
@@ -91,6 +107,7 @@ def test_a_keeper_that_dies_after_its_push_does_not_push_twice(stack, user, repo
     assert (repo.git("rev-list", "--count", f"main..{BRANCH}"), len(pulls)) == ("1", 1)
 
 
+@pytest.mark.journey
 def test_a_lost_answer_and_a_rate_limit_still_give_one_pull_request(user, forge, repo, pulls, team):
     forge.github.without_drafts.add(f"{team}/app")
     limited = [json_answer(403, {"message": "You have exceeded a secondary rate limit."}, {"Retry-After": "1"})]
@@ -139,3 +156,11 @@ def test_of_several_repositories_the_first_is_published(user, forge, repo, team)
     )
     assert (repo.git("diff", "--name-only", "main", BRANCH), other.branches()) == ("a.txt", ["main"])
     assert warnings(user, run) == ["not_published"]
+
+
+def test_a_secret_is_never_pushed(user, repo, pulls):
+    user.put("/secrets/KEY", value="a-secret-value")
+    run = user.run('echo "key=$KEY" > .env', repos=[repo.url], publish=PUBLISH, secrets=["KEY"])
+    assert "value of a secret" in failure(run, "publish_failed") and repo.branches() == ["main"]
+    completed(user.reply(run, 'echo key= > .env; echo "$KEY"'))
+    assert "[masked]" in pulls[0]["body"] and "a-secret-value" not in pulls[0]["body"]

@@ -11,6 +11,7 @@ from apps.core.text import clip
 from apps.sandboxes.keeper.features import Feature
 from apps.sandboxes.keeper.features.changes import Changes
 from apps.sandboxes.keeper.features.repos import Repos
+from apps.sandboxes.keeper.features.secrets import Secrets
 from apps.sandboxes.keeper.git.branch import Branch, Heads
 from apps.sandboxes.keeper.git.command import EMPTY_TREE, GitError, step
 from apps.sandboxes.keeper.turn import Turn
@@ -29,7 +30,7 @@ class Publish(Feature):
         self._branch = Branch(self.keeper.box, self._repos.access, self._repos.repos[0], config["branch"])
 
     async def prepare(self, turn: Turn) -> None:
-        self._noted = self.keeper.notes.read("branch") or {"agreed": None, "conflicts": []}
+        self._noted = self.keeper.notes.read("branch") or {"agreed": None, "since": None, "conflicts": []}
         if not (agreed := self._noted["agreed"]):
             return
         try:
@@ -42,9 +43,11 @@ class Publish(Feature):
 
     async def _catch_up(self, turn: Turn, agreed: str, head: str) -> None:
         workspace = await self._tree(await self._changes.snapshots.take())
-        conflicts = await self._branch.bring_into_workspace(workspace, agreed, head)
-        self._note(agreed=head, conflicts=[*self._noted["conflicts"], *conflicts])
-        self._changes.start_next_diff_at(await self._changes.snapshots.take())
+        tree, conflicts = await self._branch.bring_into_workspace(workspace, agreed, head)
+        snapshot = await self._changes.snapshots.take()
+        # The tree also has what no snapshot shows, such as an ignored file or a submodule's new commit.
+        self._note(agreed=head, since=[tree, snapshot], conflicts=[*self._noted["conflicts"], *conflicts])
+        self._changes.start_next_diff_at(snapshot)
         news = "Somebody added commits to this thread's branch, and their changes are now in the workspace."
         if conflicts:
             news += f" Resolve the conflict markers in: {', '.join(conflicts)}"
@@ -73,7 +76,7 @@ class Publish(Feature):
         heads = await self._branch.fetch(start)
         tree = await self._tree(self._changes.end)
         for tries_left in reversed(range(PUSH_TRIES)):
-            commit = await self._commit(turn, tree, heads.ours)
+            commit = await self._commit(turn, tree, heads)
             try:
                 if commit:
                     await self._branch.push(heads.ours, commit)
@@ -88,14 +91,20 @@ class Publish(Feature):
             self._note(agreed=tree, conflicts=[])
         return heads, commit
 
-    async def _commit(self, turn: Turn, tree: str, head: str | None) -> str | None:
-        start = self._repos.starts[0].commit
+    async def _commit(self, turn: Turn, tree: str, heads: Heads) -> str | None:
+        head, start = heads.ours, self._repos.starts[0].commit
         if head:
             tree = await self._branch.merged(head, self._noted["agreed"] or start or EMPTY_TREE, tree)
         if await self._branch.same(tree, head or start):
             return None
         message = f"{self._config['title']}\n\n{self._config['trailers']}\n"
-        return await self._branch.commit(tree, head or start, message, self._repos.author)
+        if "secrets" in turn.prompt["features"]:
+            mask = cast(Secrets, self.keeper.feature("secrets")).mask
+            if await self._branch.adds(head or start, tree, lambda text: mask(text) != text):
+                raise GitError("The change holds the value of a secret, so it was not pushed. A reply can remove it.")
+            message = mask(message)
+        parents = [*filter(None, [head or start]), *await self._branch.merged_from(heads.base, head or start)]
+        return await self._branch.commit(tree, parents, message, self._repos.author)
 
     async def _open_pull_request(self, turn: Turn, heads: Heads, answer: str | None) -> str:
         said = {"title": self._config["title"], "request": self._config["request"]}
@@ -114,10 +123,11 @@ class Publish(Feature):
                 )
 
     async def _tree(self, snapshot: str) -> str:
-        return await self._branch.tree_of_workspace(self._repos.starts[0].tree, self._changes.base, snapshot)
+        tree, then = self._noted["since"] or (self._repos.starts[0].tree, self._changes.base)
+        return await self._branch.tree_of_workspace(tree, then, snapshot)
 
-    def _note(self, *, agreed: str, conflicts: list[str]) -> None:
-        self._noted = {"agreed": agreed, "conflicts": conflicts}
+    def _note(self, **facts: Any) -> None:
+        self._noted |= facts
         self.keeper.notes.write("branch", self._noted)
 
 

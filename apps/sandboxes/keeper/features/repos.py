@@ -1,6 +1,5 @@
 """Puts the thread's repositories in the workspace before its first turn, and lets the agent fetch from them."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from apps.sandboxes.keeper.features import Feature
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
     from apps.sandboxes.keeper.keeper import Keeper
 
 CONFIG = f"{STATE}/gitconfig"
-
-
-def is_empty(keeper: "Keeper", folder: str) -> bool:
-    return not any(Path(keeper.config.thread_folder, folder).iterdir())
 
 
 class Repos(Feature):
@@ -38,10 +33,7 @@ class Repos(Feature):
         turn.env["GIT_CONFIG_SYSTEM"] = CONFIG
 
     async def prepare(self, turn: Turn) -> None:
-        noted = self.keeper.notes.read("repos")
-        #: Whether the workspace holds this turn's checkouts and nothing else.
-        self.alone = not noted and is_empty(self.keeper, "workspace")
-        noted = noted or await self._check_out(turn)
+        noted = self.keeper.notes.read("repos") or await self._check_out(turn)
         self.starts = [Start(*start) for start in noted["starts"]]
         self.access.submodules = [Remote(*each) for each in noted["submodules"]]
         await self._configure_git()
@@ -49,7 +41,7 @@ class Repos(Feature):
     async def _check_out(self, turn: Turn) -> dict[str, Any]:
         if self.keeper.engine:
             self.keeper.box.destroy()  # What an earlier turn left running must not be taken for a submodule.
-        starts = []
+        starts, self._written = [], []
         for number, repo in enumerate(self.repos, 1):
             title = "Unpacking the uploaded checkout" if repo.uploaded else f"Cloning {repo.url}"
             async with step(turn, f"clone-{number}", title, "repo_error") as said:

@@ -1,5 +1,7 @@
 """The thread's branch on the remote. It only ever moves forward, by commits on top of whatever is there."""
 
+import asyncio
+from collections.abc import Callable
 from typing import NamedTuple
 
 from apps.sandboxes.keeper.box import Box
@@ -10,6 +12,7 @@ from apps.sandboxes.keeper.git.snapshots import GITLINK, STORE
 
 #: It shares the snapshots' objects, but converts line ends as the repository asks.
 FOLDER = f"{STATE}/branch.git"
+OVERLAP = 64 * 1024
 _OPEN = """
     [ -d "$1" ] || git init --quiet --bare --template= "$1"
     echo "$2/objects" > "$1/objects/info/alternates"
@@ -87,8 +90,8 @@ class Branch:
             raise GitError(f"Somebody else's commits on the branch conflict with this change: {cause}") from None
         return await self.git("write-tree")
 
-    async def bring_into_workspace(self, workspace: str, before: str, after: str) -> list[str]:
-        """Make the change from `before` to `after` in the files. Returns those that now have conflict markers."""
+    async def bring_into_workspace(self, workspace: str, before: str, after: str) -> tuple[str, list[str]]:
+        """Make the change from `before` to `after` in the files. Returns their new tree, and those in conflict."""
         await self.git("read-tree", workspace)
         await self.git("update-index", "-q", "--refresh", fine=(0, 1))
         try:
@@ -96,7 +99,24 @@ class Branch:
         except GitError:
             if not await self._unmerged():
                 raise
-        return await self._unmerged()
+        conflicts = await self._unmerged()
+        await self.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed(conflicts))
+        return await self.git("write-tree"), conflicts
+
+    async def merged_from(self, base: str | None, parent: str | None) -> list[str]:
+        """The commit of the base branch that the agent has merged or rebased on, unless `parent` has it already."""
+        find = ("merge-base", "HEAD", f"refs/remotes/origin/{base}")
+        if not (base and parent and (commit := await self._plain(*find, fine=(0, 1, 128)))):
+            return []
+        if await self._descends(parent, commit):
+            return []
+        await self.git(
+            "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", self._repo.origin, f"refs/heads/{base}"
+        )
+        return [commit] if await self._descends("FETCH_HEAD", commit) else []
+
+    async def _descends(self, commit: str, ancestor: str) -> bool:
+        return await self.git("merge-base", commit, ancestor, fine=(0, 1, 128)) == ancestor
 
     async def still_in_conflict(self, paths: list[str]) -> str:
         return await self.git.shell("""[ $# = 0 ] || grep -ls '^<<<<<<< ' -- "$@" || true""", *paths)
@@ -106,14 +126,31 @@ class Branch:
             len(set((await self.git("rev-parse", *(f"{t or EMPTY_TREE}^{{tree}}" for t in (one, other)))).split())) == 1
         )
 
-    async def commit(self, tree: str, parent: str | None, message: str, author: dict[str, str]) -> str:
+    async def adds(self, parent: str | None, tree: str, unwanted: Callable[[str], bool]) -> bool:
+        """Whether the lines that `tree` adds hold something unwanted. They are read in pieces that overlap."""
+        argv = self.git.argv("diff-tree", "-r", "--unified=0", "--text", parent or EMPTY_TREE, tree)
+        process = await self.git.box.spawn(
+            ["sh", "-c", '"$@" | sed -n "s/^+//p"', "sh", *argv], self.git.env, merge=True
+        )
+        try:
+            window = ""
+            async for text in process.stdout.text():
+                if unwanted(window := window[-OVERLAP:] + text):
+                    return True
+                await asyncio.sleep(0)
+            return False
+        finally:
+            process.signal()
+            process.close()
+
+    async def commit(self, tree: str, parents: list[str], message: str, author: dict[str, str]) -> str:
         git = self.git.using(
             GIT_AUTHOR_NAME=author["name"],
             GIT_AUTHOR_EMAIL=author["email"],
             GIT_COMMITTER_NAME="UseAgent",
             GIT_COMMITTER_EMAIL="useagent@useagent.invalid",
         )
-        return await git("commit-tree", *(["-p", parent] if parent else []), tree, stdin=message)
+        return await git("commit-tree", *(f"-p{parent}" for parent in parents), tree, stdin=message)
 
     async def push(self, old: str | None, new: str) -> None:
         self._access.push = Push(old or NO_COMMIT, new, self._ref)
