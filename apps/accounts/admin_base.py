@@ -65,10 +65,12 @@ def scoped(request: HttpRequest, rows: QuerySet[Any], field: str = "organization
 class CappedPaginator(Paginator[Any]):
     """Counts no further than anybody pages, so that a list of millions of rows opens at once."""
 
+    cap = 10_000
+
     @cached_property
     def count(self) -> int:
         rows: Any = self.object_list
-        return rows.values("pk")[:10_000].count()
+        return rows.values("pk")[: self.cap].count()
 
 
 class HistoryAdmin(ModelAdmin):
@@ -81,10 +83,19 @@ class HistoryAdmin(ModelAdmin):
     list_per_page = 50
     #: History grows without end, and only its order by id has an index.
     sortable_by: Any = ()
+    list_before_template = "admin/capped.html"
     change_form_outer_before_template = "admin/row_actions.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return scoped(request, super().get_queryset(request), self.organization_field)
+        rows = super().get_queryset(request)
+        # Django looks a row up before it checks the permission.
+        return scoped(request, rows, self.organization_field) if self.has_view_permission(request) else rows.none()
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        if not request.GET:  # Unfold offers "Show all" whenever these differ.
+            changelist.full_result_count = changelist.result_count
+        return changelist
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return is_operator(request)
@@ -103,7 +114,7 @@ class HistoryAdmin(ModelAdmin):
 
     def row_actions(self, request: HttpRequest) -> list[tuple[str, str]]:
         """A row's own page offers each of the list's actions as a button."""
-        return [(name, label) for name, label in self.get_action_choices(request, []) if name != "delete_selected"]
+        return [choice for choice in self.get_action_choices(request) if choice[0] not in ("", "delete_selected")]
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
         return super().render_change_form(request, {**context, "row_actions": self.row_actions(request)}, **kwargs)

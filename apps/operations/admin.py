@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
@@ -69,7 +70,7 @@ class RunAdmin(AskingAdmin):
     list_display = ["__str__", "standing", "why", "engine", "creator", "created_at", "took", "timeline"]
     list_filter = ["status", WaitingFilter]
     search_fields = ["prompt"]
-    search_help_text = f"A run's or thread's id, or words from one of the newest {SEARCHED_RUNS:,} prompts"
+    search_help_text = "Run id, thread id, or recent prompts"
     actions = ["cancel", "retry", "reconcile_now", "stop_sandbox", "recanonicalize"]
     asking, asks_to = RunForm, "Start a run"
 
@@ -108,6 +109,8 @@ class RunAdmin(AskingAdmin):
         return HttpResponseRedirect(admin_url(accepted.run))
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.method == "POST":
+            raise PermissionDenied
         run, tab, after = self.get_object(request, object_id), request.GET.get("show"), request.GET.get("after", "0")
         if not run or tab not in (None, *run_page.RECORDS) or not after.isdecimal() or len(after) > 18:
             raise Http404

@@ -35,8 +35,8 @@ def span(seconds: float) -> str:
 
 def _tiles(now: Health, whole: bool) -> list[Tile]:
     approvals, reconciling = now.waiting["approval"], now.waiting["reconcile"]
-    oldest = f"oldest has waited {span(now.queue_seconds)}" if now.queue_seconds else "none lacks a sandbox"
-    room = f"room for {settings.MAX_SANDBOXES} on this machine" if whole else "working or idle"
+    oldest = f"oldest {span(now.queue_seconds)}" if now.queue_seconds else "none held up"
+    room = f"limit {settings.MAX_SANDBOXES} here" if whole else "working or idle"
     lag = f"{span(now.outbox_lag_seconds)} behind" if now.outbox_lag_seconds else "up to date"
     return [
         Tile(

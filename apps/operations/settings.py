@@ -1,6 +1,18 @@
 _LOGO = "/static/timeline/logo.svg"
-_SHADES = {50: (97, 1), 100: (94, 3), 200: (88, 6), 300: (80, 10), 400: (74, 13), 500: (70, 15), 600: (52, 20)}
-_SHADES |= {700: (46, 19), 800: (40, 16), 900: (34, 13), 950: (26, 9)}
+#: For each of Unfold's shades: the grey's lightness, then the accent's lightness and chroma. They match the timeline.
+_SHADES = {
+    "50": (98, 97, 0.01),
+    "100": (96, 94, 0.03),
+    "200": (92.5, 88, 0.06),
+    "300": (87, 80, 0.1),
+    "400": (71, 74, 0.13),
+    "500": (52, 70, 0.15),
+    "600": (43, 52, 0.2),
+    "700": (36, 46, 0.19),
+    "800": (28, 40, 0.16),
+    "900": (19, 34, 0.13),
+    "950": (14, 26, 0.09),
+}
 
 UNFOLD = {
     "SITE_TITLE": "UseAgent",
@@ -10,7 +22,8 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "STYLES": ["/static/operations/admin.css"],
     "COLORS": {
-        "primary": {str(name): f"oklch({light}% {chroma / 100} 279)" for name, (light, chroma) in _SHADES.items()}
+        "base": {name: f"oklch({grey}% 0.008 279)" for name, (grey, _, _) in _SHADES.items()},
+        "primary": {name: f"oklch({light}% {chroma} 279)" for name, (_, light, chroma) in _SHADES.items()},
     },
     "DASHBOARD_CALLBACK": "apps.operations.dashboard.describe",
     "SIDEBAR": {"navigation": "apps.operations.menu.groups"},

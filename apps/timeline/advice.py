@@ -24,6 +24,7 @@ FAILURES = {
 WAITS = {
     "thread": "Queued behind the current run",
     "capacity": "Waiting for a sandbox",
+    "disk": "Waiting for free disk space",
     "approval": "Waiting for approval",
     "tool": "Waiting for a tool worker",
     "children": "Waiting for subagents",

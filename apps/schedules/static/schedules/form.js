@@ -12,8 +12,16 @@ let latest = 0;
 async function describe() {
   if (!cron.value.trim() && !at.value.trim()) return ["Minute, hour, day of month, month and day of week; or @daily."];
   try {
-    const found = await api("POST", "/schedules/preview?count=3", { cron: cron.value, at: at.value, timezone: zone.value });
-    const format = new Intl.DateTimeFormat("en-GB", { dateStyle: "full", timeStyle: "short", timeZone: found.timezone });
+    const found = await api("POST", "/schedules/preview?count=3", {
+      cron: cron.value,
+      at: at.value,
+      timezone: zone.value,
+    });
+    const format = new Intl.DateTimeFormat("en-GB", {
+      dateStyle: "full",
+      timeStyle: "short",
+      timeZone: found.timezone,
+    });
     const times = /** @type {string[]} */ (found.results).map((time) => h("li", "", format.format(new Date(time))));
     return [h("b", "", found.description), times.length ? h("ul", "", ...times) : ". That time has passed."];
   } catch (error) {

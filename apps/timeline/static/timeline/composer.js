@@ -4,6 +4,7 @@ import { api, Problem, patiently } from "./api.js";
 import { fill, find, h, icon } from "./dom.js";
 import { size } from "./format.js";
 
+const STORED_CHARACTERS = 2_400_000;
 const TEXT_FIELDS = ["prompt", "engine", "model", "approvals", "environment", "repo", "ref"];
 
 /**
@@ -87,7 +88,9 @@ class Composer {
   save() {
     const data = new FormData(this.form);
     this.draft.values = Object.fromEntries([...TEXT_FIELDS, "pull_request"].map((n) => [n, String(data.get(n) ?? "")]));
-    sessionStorage.setItem(this.place, JSON.stringify(this.draft));
+    // A text too large for the tab's storage is too large for the server, which will say so.
+    if (JSON.stringify(this.draft).length < STORED_CHARACTERS)
+      sessionStorage.setItem(this.place, JSON.stringify(this.draft));
     this.paint();
   }
 

@@ -92,6 +92,8 @@ export class RunView {
         }),
     ]);
     this.redraw(parts.plan, [latest["plan.updated"], this.ended], () => [this.plan()]);
+    // While it guides the work it stays in view at the end. Afterwards the answer comes last.
+    if (this.ended && parts.head.nextSibling !== parts.plan) parts.head.after(parts.plan);
     const facts = [run.status, run.waiting_on, run.started_at, run.cancel_requested_at];
     this.redraw(parts.end, [facts, newest, this.usage, latest["run.reconciling"]], () => this.end(newest));
   }

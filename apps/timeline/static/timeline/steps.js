@@ -70,10 +70,16 @@ export function tool(block, run) {
     open: () => Boolean(block.text) && (data.status !== "completed" || data.tool_id === "shell"),
     summary: () => [
       mark(data.status ?? "running"),
-      h("span", data.kind === "execute" ? "title code" : "title", data.title || "Tool call"),
+      // The shell engine's one call is the prompt, which is just above.
+      data.tool_id === "shell"
+        ? h("span", "title", "Output")
+        : h("span", data.kind === "execute" ? "title code" : "title", data.title || "Tool call"),
       h("span", "visually-hidden", data.status ?? "running"),
       Number.isInteger(data.exit_code) && h("span", data.exit_code ? "badge failed" : "took", `exit ${data.exit_code}`),
-      block.endedAt && data.title && h("span", "took", duration(block.at, block.endedAt)),
+      block.endedAt &&
+        data.title &&
+        Date.parse(block.endedAt) - Date.parse(block.at) >= 100 &&
+        h("span", "took", duration(block.at, block.endedAt)),
     ],
     body(body) {
       const output = outputOf(block);
