@@ -50,9 +50,9 @@ def _node(script: str, *arguments: str) -> list[str]:
     return [f"{inside.ENGINES}/{NODE}", script, *arguments]
 
 
-def _after_writing(path: str, text: str, command: list[str]) -> list[str]:
-    """The sandbox writes the file itself, since nothing outside it may follow its symlinks."""
-    script = 'mkdir -p "${1%/*}" && printf %s "$2" > "$1" && shift 2 && exec "$@"'
+def _prepared(command: list[str], path: str, text: str, *, first: str = "true") -> list[str]:
+    """Write a file in the home, then start. The sandbox does it, since nothing outside may follow its symlinks."""
+    script = first + ' && mkdir -p "${1%/*}" && printf %s "$2" > "$1" && shift 2 && exec "$@"'
     return ["sh", "-c", script, "sh", f"{inside.HOME}/{path}", text, *command]
 
 
@@ -86,9 +86,11 @@ def _opencode(modules: str, model: str, api: str) -> Start:
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
     command = [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"]
+    # It fetches its plugin kit from npm unless that seems installed, and waits a minute for a killed process's locks.
+    lock = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
+    tidy = "mkdir -p ~/.config/opencode/node_modules && rm -rf ~/.local/state/opencode/locks"
     return {
-        # At each start it would fetch its plugin kit from npm, into this folder.
-        "command": _after_writing(".config/opencode/.npmrc", "offline=true", command),
+        "command": _prepared(command, ".config/opencode/package-lock.json", lock, first=tidy),
         "env": {**env, "OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
         "setup": [_choose(f"relay/{model}")],
     }
@@ -125,7 +127,7 @@ def _codex(modules: str, model: str, api: str) -> Start:
     toml = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in config.items())
     command = _node(f"{modules}/@agentclientprotocol/codex-acp/dist/index.js")
     return {
-        "command": _after_writing(".codex/config.toml", toml, command),
+        "command": _prepared(command, ".codex/config.toml", toml),
         "env": {"NO_BROWSER": "1", "RELAY_KEY": NO_KEY, "INITIAL_AGENT_MODE": "agent-full-access"},
         # Codex asks only in order to leave its own inner sandbox, so that one must allow nothing but reading.
         "asking_env": {"INITIAL_AGENT_MODE": "read-only"},
@@ -147,7 +149,7 @@ def _gemini(modules: str, model: str, api: str) -> Start:
     command = _node(f"{modules}/@google/gemini-cli/bundle/gemini.js", "--acp", "--debug", f"--model={model}")
     env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     return {
-        "command": _after_writing(".gemini/settings.json", json.dumps(config), command),
+        "command": _prepared(command, ".gemini/settings.json", json.dumps(config)),
         "env": {**env, "GEMINI_API_KEY": NO_KEY, "GOOGLE_GEMINI_BASE_URL": RELAY},
         # It gives up on a cut connection, but asks again if an answer ends tidily with no finish reason.
         "spots_half_answers": True,

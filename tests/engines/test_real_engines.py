@@ -124,16 +124,17 @@ def test_a_thread_keeps_its_context_through_a_cancel_a_model_switch_and_a_lost_s
 @every_engine
 def test_a_failing_model_fails_the_run_by_name_and_the_thread_goes_on(user, model, engine):
     model.connect(user, engine, retry_seconds=1)
-    first = user.run(model.script(fail(401)), engine=engine)
-    assert (first["status"], first["failure"]["code"], warnings(user, first)) == ("failed", "model_auth", [])
+    first = user.run("The word is plum-17.", engine=engine)
+    run = user.reply(first, model.script(fail(401)))
+    assert (run["status"], run["failure"]["code"], warnings(user, run)) == ("failed", "model_auth", [])
     for status, code in ((429, "model_rate_limited"), (500, "model_unavailable")):
         run = user.reply(first, model.script(fail(status), forever=True))
         assert (run["status"], run["failure"]["code"], run["result"]) == ("failed", code, None)
         assert f"HTTP {status}" in warnings(user, run)[-1]["message"]
 
     model.connect(user, engine)
-    run = user.reply(first, model.script(fail(429), say("Half"), cut(), say(" and whole.")))
-    assert (run["status"], run["result"].endswith("and whole.")) == ("completed", True), run["failure"]
+    run = user.reply(first, model.script(fail(429), say("Half"), cut(), recall(r"plum-\d+")))
+    assert (run["status"], run["result"].endswith("plum-17")) == ("completed", True), run["failure"]
     assert [warning["code"] for warning in warnings(user, run)] == ["model_retry"] * 2
 
 

@@ -125,9 +125,11 @@ class Acp:
                 "load": able.get("loadSession"),
             }
             for way in filter(ways.get, ways):
-                with suppress(Refusal):
+                try:
                     await rpc.request(f"session/{way}", {"sessionId": earlier["id"], **place})
                     return earlier["id"]
+                except Refusal as refusal:
+                    self._hear_noise(f"session/{way} failed: {refusal}\n")
         session = str((await rpc.request("session/new", place)).get("sessionId"))
         self._keeper.notes.write("session", {"engine": name, "id": session})
         if earlier:
