@@ -119,6 +119,11 @@ def test_taking_a_host_off_the_list_ends_its_connections_and_holds_in_the_next_t
     assert "403" in user.reply(run, FETCH)["result"]
 
 
+def test_knocking_at_a_refused_host_is_no_sign_of_life(user):
+    knocking = f"while true; do curl -s http://{SITE} >/dev/null; sleep 0.2; done"
+    assert user.run(knocking, limits={"silence_seconds": 2, "timeout_seconds": 30})["failure"]["code"] == "stalled"
+
+
 def test_nothing_gets_out_between_runs(stack, user):
     user.post("/allowed-hosts", host=SITE)
     run = user.run(f"{FETCH}; ({gate('go')}; curl -s http://{SITE}/hello > draft; mv draft said) >/dev/null 2>&1 &")

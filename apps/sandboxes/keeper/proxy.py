@@ -134,7 +134,7 @@ class Proxy:
         await asyncio.wait([self._asking], timeout=FIRST_SECONDS if self._network.rules is None else max(left, 0))
 
     async def _ask(self, turn: Turn) -> None:
-        if "result" in (answer := await turn.call("_hosts", {})):
+        if "result" in (answer := await turn.call_aside("_hosts", {})):
             self._network.obey(turn, {"rules": answer["result"]})
 
     def _refusal(self, status: int, code: str, message: str, host: str, port: int) -> Refused:

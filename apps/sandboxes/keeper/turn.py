@@ -78,11 +78,15 @@ class Turn:
 
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """Call a gateway tool, and wait through any restart for `{"result": ...}` or `{"error": {code, message}}`."""
+        with self.limits.waiting():
+            return await self.call_aside(name, arguments)
+
+    async def call_aside(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Like `call`, but the limits on silence and on one tool call go on."""
         number = next(self._call_numbers)
         answer = self._calls[number] = asyncio.get_running_loop().create_future()
         self.record({"type": "call", "number": number, "name": name, "arguments": arguments})
-        with self.limits.waiting():
-            return await asyncio.shield(answer)
+        return await asyncio.shield(answer)
 
     def answer(self, number: int, answer: dict[str, Any]) -> None:
         if waiting := self._calls.pop(number, None):
