@@ -124,6 +124,12 @@ def test_knocking_at_a_refused_host_is_no_sign_of_life(user):
     assert user.run(knocking, limits={"silence_seconds": 2, "timeout_seconds": 30})["failure"]["code"] == "stalled"
 
 
+def test_a_set_up_script_reaches_every_public_host_and_the_agent_does_not(user):
+    user.post("/environments", name="tools", setup=f"{FETCH} > fetched")
+    run = user.run(f"cat fetched; {FETCH}", environment="tools")
+    assert (run["result"][:6], warnings(user, run)) == ("hello\n", [("host_not_allowed", SITE)])
+
+
 def test_nothing_gets_out_between_runs(stack, user):
     user.post("/allowed-hosts", host=SITE)
     run = user.run(f"{FETCH}; ({gate('go')}; curl -s http://{SITE}/hello > draft; mv draft said) >/dev/null 2>&1 &")
