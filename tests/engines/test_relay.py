@@ -60,7 +60,8 @@ def test_a_turn_whose_last_call_failed_is_failed_though_the_engine_ends_it_well(
 
 def test_an_error_that_the_engine_gets_past_does_not_fail_the_run(user, model):
     prompt = model.script(fail(400, f"Too long for {model.key}."), say("Fine."))
-    code = f"say(chat({prompt!r})[1]); chat({prompt!r}); chat(model={MISSING_MODEL!r}, tools=[])"
+    code = f"say(chat({prompt!r})[1]); chat(model={MISSING_MODEL!r}); chat({prompt!r})"
+    code += f"; chat(model={MISSING_MODEL!r}, tools=[])"
     run = user.run(code, engine=add_caller(user, model))
     assert (run["status"], json.loads(run["result"])["error"]["message"]) == ("completed", "Too long for [key].")
 

@@ -120,7 +120,7 @@ class Call:
                     if answer.status < 300:
                         return await self._pass_on(answer)
                     status, headers = answer.status, _kept(answer.headers, SENT_BACK)
-                    said = (await answer.content.read(MAX_ERROR_BYTES)).decode(errors="replace")
+                    said = await _start_of(answer)
                 trouble = self._judge(status, said)
             except PrivateAddress as error:
                 raise Failure("model_unavailable", str(error)) from None
@@ -151,12 +151,17 @@ class Call:
         )
 
     def _judge(self, status: int, said: str) -> Failure:
-        """Raises the failure if no retry can help, or else returns it."""
+        """Raises the failure if the run cannot go on, or else returns it."""
         cause = explain(status, said, self._config["key"])
-        if refuses_key(status, said) or (status == 403 and self._needed):
-            raise Failure("model_auth", f"{self._who} refused the key ({cause}). Run: useagent connect {self._who}")
-        if status == 404 and self._needed:
-            raise Failure("model_unavailable", f"{self._who} has no model named {self._model!r} ({cause}).")
+        refused = Failure("model_auth", f"{self._who} refused the key ({cause}). Run: useagent connect {self._who}")
+        missing = Failure("model_unavailable", f"{self._who} has no model named {self._model!r} ({cause}).")
+        if refuses_key(status, said):
+            raise refused
+        if failure := {403: refused, 404: missing}.get(status):
+            # An engine can do without another model, such as one that it chose for a subtask.
+            if self._needed and self._model == self._config["model"]:
+                raise failure
+            return failure
         if status == 402 or (status == 429 and "insufficient_quota" in said):
             raise Failure("model_rate_limited", f"The account at {self._who} is out of credit ({cause}).")
         if status == 429:
@@ -205,6 +210,13 @@ class Call:
         self._account.note(trouble)
         if trouble:
             self._turn.warn("model_retry", f"{trouble} The engine may try again, and then its text repeats.")
+
+
+async def _start_of(answer: aiohttp.ClientResponse) -> str:
+    said = b""
+    while more := await answer.content.read(MAX_ERROR_BYTES - len(said)):
+        said += more
+    return said.decode(errors="replace")
 
 
 def _kept(headers: Any, names: re.Pattern[str]) -> dict[str, str]:
