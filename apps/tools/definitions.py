@@ -9,7 +9,6 @@ import msgspec
 from django.db import transaction
 from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 from rest_framework import serializers
 
 from apps.accounts.actors import Actor
@@ -47,11 +46,11 @@ class ToolSerializer(StrictModel):
         if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:
             raise serializers.ValidationError(f"At most {MAX_SCHEMA_BYTES:,} bytes of JSON.")
         try:
-            jsonschema.validators.validator_for(schema).check_schema(schema)
-            resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-            for reference in _references(schema):
-                resolver.lookup(reference)
-            list(jsonschema.validators.validator_for(schema)(schema, registry=Registry()).iter_errors({}))
+            kind = jsonschema.validators.validator_for(schema)
+            kind.check_schema(schema)
+            validator = kind(schema, registry=Registry())
+            for reference in set(_references(schema)):  # Trying each finds those that lead nowhere, or in a circle.
+                list(validator.evolve(schema={"$ref": reference}).iter_errors({}))
         except RecursionError:
             raise serializers.ValidationError("It refers to itself without end.") from None
         except jsonschema.SchemaError as error:

@@ -1,5 +1,6 @@
 """Starting a small task with an API key, served ahead of Django's middleware so that starts can share a commit."""
 
+import asyncio
 import re
 import time
 
@@ -21,19 +22,24 @@ from apps.tools.start import Started, draft, start_many
 REMEMBERED_SECONDS = 1
 MAX_REMEMBERED = 10_000
 _PATH = re.compile(f"/api/v1/tools/({NAME})/tasks")
-_actors: dict[str, tuple[Actor, float]] = {}
+_actors: dict[str, tuple[asyncio.Task[Actor], float]] = {}
 
 hub.add("access", lambda parcel: _actors.clear())
 
 
 async def authenticate(token: str) -> Actor:
-    actor, good_until = _actors.get(token, (None, 0))
-    if not actor or time.monotonic() > good_until:
-        actor = await in_database(key_actor, token)
+    """Requests that come while a key is being looked up share that look-up."""
+    lookup, good_until = _actors.get(token, (None, 0))
+    if not lookup or time.monotonic() > good_until:
         if len(_actors) >= MAX_REMEMBERED:
             _actors.clear()
-        _actors[token] = (actor, time.monotonic() + REMEMBERED_SECONDS)
-    return actor
+        lookup = asyncio.create_task(in_database(key_actor, token))
+        _actors[token] = (lookup, time.monotonic() + REMEMBERED_SECONDS)
+    try:
+        return lookup.result() if lookup.done() else await asyncio.shield(lookup)
+    except Exception:
+        _actors.pop(token, None)
+        raise
 
 
 @shortcut

@@ -5,12 +5,13 @@ counted from no earlier than when this process began to listen, so an outage cos
 """
 
 import asyncio
+import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from apps.core.background import in_database, service
@@ -26,9 +27,11 @@ TASK_STALLED = "task.stalled"
 TASKS_PER_COMMIT = 200
 #: After an outage, the time that workers get to deliver results which they have been holding.
 DELIVERY_SECONDS = 3
+BROKEN_SECONDS = 60
 
 #: Called once for each stall, in the transaction that flags it. The run, if there is one, is locked.
 task_stalled: Hook[Callable[[Batch, Task, Run | None], None]] = Hook()
+log = logging.getLogger(__name__)
 
 
 class Sighting(NamedTuple):
@@ -53,10 +56,28 @@ def look(up_since: datetime, sightings: pollers.Sightings) -> int:
                 free = Task.objects.filter(reached, due_at__gt=timezone.now())
                 ids = free.select_for_update(no_key=True, skip_locked=True).values("id")
                 Task.objects.filter(id__in=ids).update(due_at=timezone.now())
-    with open_batch() as batch:
-        due = locks.lock_free_tasks(batch, "due_at <= $1", batch.now, then=f"ORDER BY due_at LIMIT {TASKS_PER_COMMIT}")
-        for task in due:
-            _judge(batch, task, tasks.tool_of(batch, task), up_since)
+    return _judge_due(up_since)
+
+
+def _judge_due(up_since: datetime, only: Task | None = None) -> int:
+    """A task that cannot be judged, as when a hook fails on it, is put off so that the others still are."""
+    where, named = ("due_at <= $1 AND id = $2", [only.id]) if only else ("due_at <= $1", [])
+    due: list[Task] = []
+    try:
+        with open_batch() as batch:
+            due = locks.lock_free_tasks(
+                batch, where, batch.now, *named, then=f"ORDER BY due_at LIMIT {TASKS_PER_COMMIT}"
+            )
+            for task in due:
+                _judge(batch, task, tasks.tool_of(batch, task), up_since)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        if len(due) > 1:
+            return sum(_judge_due(up_since, task) for task in due)
+        log.exception("Tasks could not be judged: %s", due)
+        broken = Task.objects.filter(id__in=[task.id for task in due], finished_at=None)
+        broken.update(due_at=later(timezone.now(), BROKEN_SECONDS))
     return len(due)
 
 

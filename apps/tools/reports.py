@@ -54,11 +54,12 @@ class Receipt(NamedTuple):
 def read_reports(actor: Actor, body: bytes, *, whole: bool, many: bool) -> list[Report]:
     """A report whose result cannot be kept still fails its attempt, so that the worker does not resend it for ever."""
     if not whole:
-        return [_unreadable(actor, body, _too_large())]
+        return [_unreadable(actor, b"" if many else body, _too_large())]
     try:
         value = json.loads(body.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError) as error:
-        return [_unreadable(actor, body, tasks.failure("result_not_json", f"The result is not JSON: {error}."))]
+        cause = tasks.failure("result_not_json", f"The result is not JSON: {error}.")
+        return [_unreadable(actor, b"" if many else body, cause)]  # In a list, there is no telling whose it is.
     if many and not (isinstance(value, list) and len(value) <= MAX_REPORTS):
         raise Problem(400, "invalid", f"The body must be a list of at most {MAX_REPORTS} reports.")
     return [_read(actor, each) for each in (value if many else [value])]

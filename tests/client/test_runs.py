@@ -6,6 +6,7 @@ import pytest
 
 from tests.tools import gate, workspace
 from useagent import ApiError, AsyncClient, WaitTimeout
+from useagent.journeys.stack import until
 
 
 def test_a_run_is_followed_and_resumed_by_cursor(client, user):
@@ -42,7 +43,7 @@ def test_giving_up_waiting_leaves_the_run_going(client, stack):
     handle = client.run(f"{gate('go')}; echo done", engine="shell")
     with pytest.raises(WaitTimeout, match=handle.id):
         handle.wait(0.1)
-    (workspace(stack, handle.run) / "go").parent.mkdir(parents=True, exist_ok=True)
+    until(workspace(stack, handle.run).exists)
     (workspace(stack, handle.run) / "go").touch()
     assert handle.wait().result == "done\n"
 
@@ -72,3 +73,18 @@ def test_an_accept_whose_answer_was_lost_makes_one_run(client, user, stack):
     assert not armed.exists()
     assert handle.wait().result == "once\n"
     assert len(user.get("/runs")["results"]) == 1
+
+
+def test_hundreds_of_runs_are_collected_as_they_end(client, user, stack):
+    slow = client.run(f"echo began; {gate('go')}", engine="shell")
+    behind = [client.run("true", thread_id=slow.thread_id, metadata={"batch": "behind"}) for _ in range(205)]
+    quick = client.run("echo quick", engine="shell")
+    ending = client.as_completed([slow, *behind, quick])
+    assert next(ending) is quick and quick.run.result == "quick\n"
+    user.post("/runs/cancel", metadata={"batch": "behind"})
+    assert {next(ending) for _ in behind} == set(behind)
+    with pytest.raises(WaitTimeout):
+        list(client.as_completed([slow], timeout=0.1))
+    user.wait_for_output(slow.run, "began")
+    (workspace(stack, slow.run) / "go").touch()
+    assert [handle.run.status for handle in ending] == ["completed"]

@@ -160,6 +160,15 @@ def test_a_stall_is_lifted_when_a_worker_comes_though_it_takes_another_task(serv
     assert (now(second).status, now(second).stall) == ("queued", None)
 
 
+def test_a_hook_that_fails_on_one_task_holds_up_no_other(server, monkeypatch):
+    cursed, other = server.start(), server.start()
+    monkeypatch.setattr(monitor, "task_stalled", [lambda batch, task, run: 1 / (task.id != cursed.id)])
+    server.wait(30)
+    assert now(other).stall and not now(cursed).stall
+    server.wait(300)
+    assert outcome(cursed) == ("failed", "no_worker", [])
+
+
 def test_the_flagging_can_be_turned_off(server, settings):
     settings.STALL_SECONDS = 0
     task = server.start()

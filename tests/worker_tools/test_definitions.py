@@ -38,6 +38,7 @@ def test_a_tool_has_finite_defaults_and_a_put_restores_them(api):
         ("t", {"input_schema": {"$ref": "elsewhere.json"}}, "not within this schema"),
         ("t", {"input_schema": {"$ref": "#/$defs/missing"}}, "not within this schema"),
         ("t", {"input_schema": {"$ref": "#"}}, "refers to itself"),
+        ("t", {"input_schema": {"properties": {"a": {"$ref": "#/properties/a"}}}}, "refers to itself"),
         ("t", {"input_schema": {"$schema": []}}, "input_schema"),
     ],
 )

@@ -1,5 +1,6 @@
 import asyncio
 import enum
+import json
 import signal
 import sys
 import threading
@@ -87,6 +88,7 @@ def test_each_way_for_a_body_to_go_wrong_is_named_and_the_worker_goes_on(serve, 
         "refuse": refuse,
         "exit": sys.exit,
         "object": object,
+        "deep": lambda: json.loads("[" * 300 + "]" * 300),
         "nan": lambda: float("nan"),
         "huge": lambda: "x" * 2**20,
     }
@@ -101,6 +103,7 @@ def test_each_way_for_a_body_to_go_wrong_is_named_and_the_worker_goes_on(serve, 
         "refuse": ["worker_error"],
         "exit": ["worker_error"] * 2,
         "object": ["result_not_json"],
+        "deep": ["result_not_json"],
         "nan": ["result_not_json"],
         "huge": ["result_too_large"],
     }

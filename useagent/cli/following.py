@@ -54,7 +54,7 @@ class Screen:
             self.note(line)
 
     def note(self, text: str) -> None:
-        if text != self._last_note:
+        if not text == self._last_note == NOTES["run.reconciling"]:  # It comes again at every probe.
             self._end_line(err=True)
             if sys.stdout.isatty():
                 self._end_line(err=False)

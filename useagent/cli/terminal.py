@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -49,7 +50,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, em
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
     room = max(24, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths))
     for *first, last in cells:
-        if len(last) > room and click.get_text_stream("stdout").isatty():
+        if len(last) > room and sys.stdout.isatty():
             last = last[: room - 1] + "…"
         click.echo("  ".join([*map(str.ljust, first, widths), last]))
 

@@ -15,7 +15,18 @@ from useagent.client.records import Json
 from useagent.client.tools import Tool, ToolContext
 
 TEXT_SENT = 4000
+MAX_DEPTH = 200
 log = logging.getLogger("useagent.worker")
+
+
+def _shallow(result: Any) -> Any:
+    """The result in JSON's own types. One too deep for the server to parse would spoil the reports sent with it."""
+    level = [value := msgspec.to_builtins(result)]
+    for _ in range(MAX_DEPTH):
+        holders = [each for each in level if isinstance(each, dict | list | tuple)]
+        if not (level := [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]):
+            return value
+    raise ValueError("it is nested too deeply")
 
 
 class Attempt:
@@ -56,7 +67,7 @@ class Attempt:
     def _returned(self, result: Any) -> bytes:
         try:
             # The standard encoder refuses NaN, which msgspec would turn into null.
-            text = json.dumps(msgspec.to_builtins(result), allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+            text = json.dumps(_shallow(result), allow_nan=False, ensure_ascii=False, separators=(",", ":"))
         except Exception as error:
             return self._failure(f"The result is not JSON: {error}.", terminal=True, errorCode="result_not_json")
         output = text.encode(errors="replace")

@@ -28,8 +28,11 @@ def clean_url(given: str) -> str:
         scheme = parts.scheme or ("http" if is_local(parts.geturl()) else "https")
         if scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username or " " in url:
             raise ValueError
+        parts.hostname.encode("idna")
     except ValueError:
-        raise UseAgentError(f"{given!r} is not a server's address, such as https://agents.example.com.") from None
+        raise UseAgentError(
+            f"{given.rpartition('@')[2]!r} is not a server's address, such as https://agents.example.com."
+        ) from None
     return f"{scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/api/v1')}"
 
 

@@ -84,6 +84,7 @@ class RunOptions(TypedDict, total=False):
     publish: Json | None
     notify: Json | None
     domain: str | None
+    checkpoint: str | None
     stateful: bool | None
     metadata: Json | None
     limits: dict[str, float] | None

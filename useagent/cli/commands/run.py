@@ -40,6 +40,7 @@ def choice(*names: str) -> click.Choice[str]:
 @click.option("--notify-on", metavar="WHEN", help="Which outcomes to post.")
 @click.option("--domain", metavar="NAME", help="Send its tool calls to the workers of this domain.")
 @click.option("--stateful/--stateless", default=None, help="Whether one worker process takes all its tool calls.")
+@click.option("--checkpoint", metavar="ID", help="Start a new thread from this checkpoint.")
 @click.option("--metadata", metavar="NAME=VALUE", multiple=True, callback=pairs)
 @click.option("--timeout", "timeout_seconds", metavar="SECONDS", type=float)
 @click.option("--silence", "silence_seconds", metavar="SECONDS", type=float)
