@@ -128,7 +128,7 @@ class LinkViewSet(OwnersViewSet):
     def create(self, request: Request) -> Response:
         values = checked(LinkSerializer, request.data)
         members = current_members().filter(organization_id=self.actor.organization_id)
-        if not (member := members.filter(id=values.get("member_id", self.actor.member_id)).first()):
+        if not (member := members.filter(id=str(values.get("member_id", self.actor.member_id))).first()):
             raise invalid("member_id", "The organization has no such member.")
         return Response(LinkSerializer(linking.link(self.actor, values["slack_user_id"], member)).data, status=201)
 

@@ -17,6 +17,7 @@ from apps.slack.models import Channel, Conversation, Post, Workspace
 
 #: Other subtypes are edits, deletions, joins and the like.
 SAID = (None, "file_share", "thread_broadcast")
+FILE_TRIES = 5  # Over 40 s. Somebody is waiting, and had better be told.
 
 
 class File(msgspec.Struct):
@@ -87,7 +88,10 @@ def start_later(row: OutboxRow) -> None:
     try:
         actor = linking.actor_for(workspace, message.user)
         uploads = [files.upload(workspace, actor, file.id) for file in message.files]
-    except Problem as problem:
+    except (Problem, client.Unclear) as error:
+        if isinstance(error, client.Unclear) and row.attempts < FILE_TRIES:
+            raise
+        problem = error if isinstance(error, Problem) else files.unusable("a file", str(error))
         with open_batch() as batch:
             return _explain(batch, workspace, message, problem)
     crash_point("slack.after_download")

@@ -20,6 +20,7 @@ from apps.slack.models import Conversation, Post, Workspace
 
 POST_SECONDS = 1  # Slack's limit for one channel.
 SETTLE = timedelta(seconds=5)  # How long after a broken call Slack might still be storing the message.
+GIVE_UP = timedelta(days=1)  # Bounds the backlog of a channel that gets more than Slack lets through.
 CLOCK_SKEW = timedelta(minutes=10)
 EVENT_TYPE = "useagent_post"
 LITERAL = {"parse": "none", "link_names": False}
@@ -49,6 +50,8 @@ def deliver(row: OutboxRow) -> None:
         return
     shown = hashlib.sha256(json.dumps(message).encode()).hexdigest()
     try:
+        if not post.ts and not post.error and timezone.now() - row.created_at > GIVE_UP:
+            raise outbox.Hopeless("Its turn in the channel did not come within a day.")
         if post.shown != shown:
             _show(client.workspace_for(post.organization_id), post, message, shown)
     except (outbox.Hopeless, client.Unclear) as error:
@@ -89,7 +92,7 @@ def _post(workspace: Workspace, post: Post, message: cards.Message) -> str:
     conversation, row = post.conversation, Post.objects.filter(id=post.id)
     pace = f"pace {conversation.channel_id}"
     if seconds := marks.seconds_held(workspace.organization_id, pace):
-        raise outbox.Later(seconds)
+        raise outbox.Later(seconds, "Slack takes one post a second in a channel.")
     # Written before the call, so that whoever comes after a crash looks before posting.
     unsure_until = timezone.now() + timedelta(seconds=client.TIMEOUT_SECONDS) + SETTLE
     if not row.filter(ts="", unsure_until=post.unsure_until).update(unsure_until=unsure_until):

@@ -55,7 +55,8 @@ add_field("notify", Notify(required=False))
 @admit
 def require_slack(batch: Batch, actor: Actor, settled: dict[str, Any], thread: Thread | None) -> None:
     """Only if it never was connected: losing Slack must not stop a schedule or a reply."""
-    if "notify" in settled and not Workspace.objects.filter(organization_id=actor.organization_id).exists():
+    asked = "notify" in settled and not (thread and "notify" in thread.settings)
+    if asked and not Workspace.objects.filter(organization_id=actor.organization_id).exists():
         raise invalid("notify", "Slack is not connected. Run: useagent slack connect", code="slack_not_connected")
 
 
@@ -81,7 +82,8 @@ def answered(batch: Batch, run: Run, approval: Approval) -> None:
 
 def _report_later(batch: Batch, run: Run, occasion: str, approval_id: str | None = None) -> None:
     """The metadata only saves a query for all other runs. The run's posts say where it is really followed."""
-    if "notify" in run.settings or "slack" in run.metadata:
+    # A subagent's outcome is its parent's business, although it may share the thread and so its `notify`.
+    if ("notify" in run.settings and "child" not in run.translator) or "slack" in run.metadata:
         payload = {"run_id": str(run.id), "occasion": occasion, "approval_id": approval_id}
         outbox.enqueue(batch, "slack.report", payload, organization_id=run.organization_id)
 

@@ -93,7 +93,7 @@ def connect(actor: Actor, checked: dict[str, str]) -> Workspace:
         for model in (Link, Channel, Conversation):  # Their ids mean nothing in another workspace.
             model.objects.filter(**owned).delete()
     fresh = {**checked, "last_error": "", "last_error_at": None}
-    workspace, _ = Workspace.objects.update_or_create(defaults=fresh, **owned)
+    workspace, _ = Workspace.objects.update_or_create(organization_id=actor.organization_id, defaults=fresh)
     audit(actor, "slack.connected", workspace)
     wake("slack")
     return workspace

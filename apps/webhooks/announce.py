@@ -16,6 +16,8 @@ from apps.events.snapshot import thread_url
 from apps.runs.canonicalize import runs_sealed
 from apps.runs.models import Run
 from apps.runs.serializers import describe
+from apps.tools.models import Task
+from apps.tools.monitor import task_stalled
 from apps.webhooks import deliver
 from apps.webhooks.models import Webhook
 
@@ -39,6 +41,12 @@ def _described(run: Run) -> dict[str, Any]:
 def announce_approval(batch: Batch, run: Run, approval: Approval) -> None:
     data = {name: getattr(approval, name) for name in ("id", "title", "subject", "detail", "expires_at")}
     _announce_later(batch, run.organization_id, "approval.requested", data | _about(run))
+
+
+@task_stalled
+def announce_stall(batch: Batch, task: Task, run: Run | None) -> None:
+    data = {"id": task.id, "tool": task.name, "domain": task.domain or None, **(task.stall or {})}
+    _announce_later(batch, task.organization_id, "task.stalled", data | _about(run))
 
 
 def _about(run: Run | None) -> dict[str, Any]:

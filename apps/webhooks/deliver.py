@@ -123,8 +123,8 @@ def _record(tried: Delivery, result: Result, seconds: float) -> int | None:
         Webhook.objects.filter(id=tried.webhook_id, url=tried.webhook.url).update(enabled=False)
     if not (delivery := Delivery.objects.select_for_update().defer("body").filter(id=tried.id).first()):
         return None
-    entry = {"at": timezone.now(), "status": result.status, "seconds": round(seconds, 3)}
-    entry["detail"] = clip(storable(result.detail), ANSWER_BYTES)
+    detail = clip(storable(result.detail), ANSWER_BYTES)
+    entry = {"at": timezone.now(), "status": result.status, "seconds": round(seconds, 3), "detail": detail}
     delivery.log = [*delivery.log, msgspec.to_builtins(entry)][-LOG_ENTRIES:]
     if current := delivery.queued_at == tried.queued_at:
         delivery.tries += 1

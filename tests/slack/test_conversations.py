@@ -86,6 +86,15 @@ def test_a_schedule_says_in_its_channel_that_it_paused(stack, user, team):
     assert "failed 5 times in a row" in team.wait_for(None, "nightly> paused itself")["text"]
 
 
+def test_the_command_line_connects_and_disconnects(stack, slack, user):
+    team, caller = slack.team(), {"USEAGENT_URL": user.url, "USEAGENT_API_KEY": user.key}
+    typed = f"{team.bot_token}\n{team.signing_secret}\n"
+    said = stack.cli("slack", "connect", "--events-api", stdin=typed, **caller).stdout
+    assert ("manifest_json=" in said, "Connected to Loopback." in said, team.bot_token in said) == (True, True, False)
+    stack.cli("slack", "disconnect", **caller)
+    assert "not connected" in stack.cli("slack", **caller).stdout
+
+
 def test_a_secret_that_the_agent_prints_is_not_posted(user, team):
     user.put("/secrets/TOKEN", value="plum-1234-pudding")
     user.run("echo token $TOKEN; exit 1", secrets=["TOKEN"], notify={"slack_channel": GENERAL})

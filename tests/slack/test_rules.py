@@ -204,6 +204,23 @@ def test_a_file_that_cannot_be_read_starts_nothing_and_the_token_stays_with_slac
     assert not Run.objects.exists()
 
 
+def test_a_download_that_keeps_failing_is_given_up_and_explained(team):
+    team.faults["files.info"].extend(["internal_error"] * 2)
+    team.mention("true", files=[team.file("a", b"a")])
+    assert (len(work()), team.notes) == (1, [])
+    OutboxRow.objects.update(attempts=5)
+    assert work() + work() == []
+    assert "Nothing was started" in team.notes[0]["text"]
+
+
+def test_a_post_that_waited_a_day_fails_and_an_operator_may_still_send_it(team):
+    asked = team.mention("true")
+    OutboxRow.objects.update(created_at=timezone.now() - timedelta(days=2))
+    assert "within a day" in str(*work())
+    outbox.revive(OutboxRow.objects.all())
+    assert (work(), len(team.posts(asked))) == ([], 1)
+
+
 def test_connecting_names_what_is_wrong_and_never_shows_a_token(api, api_for, client, owner, slack):
     team = slack.team()
     notify = {"prompt": "true", "engine": "shell", "notify": {"slack_channel": "#builds"}}

@@ -33,6 +33,15 @@ def test_an_approval_and_a_finished_run_are_signed_and_sent_to_those_who_asked(u
     assert stranger.get(f"{theirs.path}/deliveries")["results"] == []
 
 
+def test_a_task_that_no_worker_takes_is_announced(user, receiver):
+    inbox = receiver.subscribe(user)
+    user.put("/tools/deploy", description="Deploys.")
+    task = user.post("/tools/deploy/tasks", input={}, domain="staging")
+    [stalled] = inbox.events(1)
+    about = [stalled["data"][name] for name in ("id", "tool", "domain", "run_id")]
+    assert (stalled["type"], about) == ("task.stalled", [task["id"], "deploy", "staging", None])
+
+
 def test_a_failure_is_tried_again_with_the_same_id_and_holds_up_no_later_event(user, receiver):
     inbox = receiver.subscribe(user)
     inbox.replies.extend([Reply(503, b"busy", (("Retry-After", "3000"),)), None])
