@@ -18,14 +18,16 @@ from apps.core.models import Installation, OutboxRow, Process
 from apps.events.models import Thread
 from apps.runs import state
 from apps.runs.finalize import fail
-from apps.runs.models import OPEN, Run
+from apps.runs.models import OPEN, Run, Status
 from apps.sandboxes.models import STANDING, Replica, Sandbox, State, Workspace
 from apps.schedules import fire
 from apps.storage import archive, checkpoints, deletion
 from apps.storage.backup import postgres_tool
 from apps.storage.checks import RESTORING
+from apps.tools import locks, tasks
+from apps.tools.models import Task
 
-RUNS_PER_COMMIT = 500
+ROWS_PER_COMMIT = 500
 #: Outbox rows that only tidy the database.
 HARMLESS = ("canonicalize", deletion.PURGE, "schedules.run_ended")
 HELD = "Held after a restore, since it may have been done after the backup was taken. Retry it if it was not."
@@ -52,7 +54,7 @@ def make_safe() -> dict[str, int]:
     Sandbox.objects.filter(cleared=False).update(cleared=True)
     Workspace.objects.filter(abandoned=False).update(abandoned=True)
     Thread.objects.exclude(sandbox_id=None).update(sandbox_id=None)
-    counts = {"runs failed": _fail_runs()}
+    counts = {"tasks failed": _fail_tasks(), "runs failed": _fail_runs()}
     with open_batch() as batch:
         for checkpoint in checkpoints.pending():
             checkpoints.fail(batch, checkpoint, UNSETTLED)
@@ -78,9 +80,20 @@ def _pause_schedules(batch: Batch) -> int:
     return len(running)
 
 
+def _fail_tasks() -> int:
+    """Before their runs, whose end would only cancel them."""
+    count = 0
+    while unsettled := list(Task.objects.filter(finished_at=None)[:ROWS_PER_COMMIT]):
+        with open_batch() as batch:
+            for task in locks.hold(batch, unsettled):
+                tasks.finish(batch, task, Status.FAILED, cause=tasks.failure("restored", UNSETTLED))
+        count += len(unsettled)
+    return count
+
+
 def _fail_runs() -> int:
     count = 0
-    while unsettled := list(Run.objects.filter(status__in=OPEN).order_by("-id")[:RUNS_PER_COMMIT]):
+    while unsettled := list(Run.objects.filter(status__in=OPEN).order_by("-id")[:ROWS_PER_COMMIT]):
         with open_batch() as batch:
             runs = state.lock_runs(batch, unsettled)
             count += sum(fail(batch, run, "restored", UNSETTLED) for run in runs)

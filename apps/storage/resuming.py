@@ -26,7 +26,7 @@ from apps.vault.giving import inherit_masks
 from apps.vault.models import Received
 
 #: A fork must not push to the branch, or post in the conversation, of the thread that it came from.
-NOT_FORKED = ("publish", "notify", "uploads")
+NOT_FORKED = ("publish", "branch", "notify", "uploads")
 _up_since = time.monotonic()
 
 add_field("checkpoint", serializers.UUIDField(required=False, help_text="Start a new thread from it."), inherited=False)

@@ -1,8 +1,9 @@
 """Checkpoints idle workspaces, removes old ones once they are saved, and deletes old threads where asked."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from uuid import UUID
 
@@ -19,8 +20,11 @@ from apps.runs.models import OPEN
 from apps.sandboxes.models import Workspace
 from apps.storage import checkpoints, deletion
 from apps.storage.models import Checkpoint, Progress, Retention
+from apps.tools.models import Task
 
 THREADS_PER_PASS = 200
+TASKS_PER_PASS = 20_000
+PASS_SECONDS = 30
 RETRY_AFTER = timedelta(hours=1)
 
 
@@ -33,7 +37,11 @@ def policy(organization_id: UUID) -> Retention:
 @duty("retention", every=60)
 def apply_retention() -> None:
     chosen = {each.organization_id: each for each in Retention.objects.all()}
+    deadline = time.monotonic() + PASS_SECONDS
+    # In random order, so that a pass that runs out of time does not always leave out the same ones.
     for organization_id in Organization.objects.order_by("?").values_list("id", flat=True):
+        if time.monotonic() > deadline:
+            return
         _apply(chosen.get(organization_id) or Retention(organization_id=organization_id))
 
 
@@ -49,12 +57,19 @@ def _apply(kept: Retention) -> None:
     if kept.history_days:
         actor = Actor(kept.organization_id, None, "retention", Role.OWNER)
         _each(idle_for(days=kept.history_days), partial(deletion.delete, actor=actor))
+        _forget_tasks(kept.organization_id, timezone.now() - timedelta(days=kept.history_days))
     if kept.workspace_days:
         _each(idle_for(days=kept.workspace_days).filter(savable), partial(checkpoints.request, pause=True))
     if kept.checkpoint_minutes:
         changed = ~Exists(of_thread.filter(status=Progress.SAVED, as_of=OuterRef("active_at")))
         due = idle_for(minutes=kept.checkpoint_minutes).filter(savable & changed)
         _each(due, partial(checkpoints.request, pause=False))
+
+
+def _forget_tasks(organization_id: UUID, before: datetime) -> None:
+    """Those that belong to no thread. One with an idempotency key stays, so that it can never run again."""
+    old = Task.objects.filter(organization_id=organization_id, thread_id=None, key="", finished_at__lt=before)
+    Task.objects.filter(id__in=old.order_by("id").values("id")[:TASKS_PER_PASS]).delete()
 
 
 def _each(threads: QuerySet[Thread], do: Callable[[Batch, Thread], object]) -> None:

@@ -16,6 +16,7 @@ UNUSED = shutil.ignore_patterns("test", "site-packages", "config-*", "idlelib", 
 
 
 def build(root: Path) -> Path:
+    root.chmod(0o755)
     for name in ("bin", "lib", "lib64"):
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")

@@ -2,43 +2,20 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import httpx
 import pytest
 from websockets.exceptions import WebSocketException
 
 from tests import environment
+from tests.replicas.trio import trio
 from tests.storage.looking import save, wake, warnings
 from tests.tools import gate, query
-from useagent.journeys.stack import Stack, until
+from useagent.journeys.stack import Stack
 from useagent.journeys.user import User, read_events
-from useagent.server.postgres import Postgres
 
-SHARED = {"USEAGENT_SECRET_KEY": "s" * 50, "USEAGENT_ENCRYPTION_KEY": "e" * 50, "USEAGENT_MAX_SANDBOXES": 20}
-
-
-class Replicas:
-    def __init__(self, folder, postgres):
-        self.postgres = postgres
-        self.settings = {**SHARED, "DATABASE_URL": postgres.url, "USEAGENT_FILES": folder / "files"}
-        self.stacks = [Stack(folder / name, **self.settings) for name in "abc"]
-
-    def start(self):
-        with ThreadPoolExecutor() as threads:
-            list(threads.map(Stack.wait_ready, [each.spawn() for each in self.stacks if not each.running]))
-        [self.key] = [each.api_key for each in self.stacks if (each.home / "credentials.json").exists()]
-
-    def users(self):
-        return [User(each.url, self.key) for each in self.stacks if each.running]
-
-    def folder(self, run):
-        statement = "SELECT id FROM sandboxes_workspace WHERE thread_id = %s AND NOT abandoned"
-        [(found,)] = until(lambda: query(self.stacks[0], statement, run["thread_id"]))
-        return until(lambda: [*self.stacks[0].home.parent.glob(f"*/workspaces/{found}/workspace")])[0]
-
-    def host_of(self, run):
-        return next(each for each in self.stacks if each.home in self.folder(run).parents)
+pytestmark = pytest.mark.journey
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +23,7 @@ def three():
     """They boot together on an empty database, so this also shows that it is migrated and seeded once."""
     folder = environment.HOME / "replicas"
     folder.mkdir()
-    with ExitStack() as started:
-        postgres = Postgres(folder)
-        started.callback(postgres.stop)
-        postgres.start()
-        replicas = Replicas(folder, postgres)
-        for stack in replicas.stacks:
-            started.callback(stack.close)
+    with trio(folder) as replicas:
         yield replicas
 
 

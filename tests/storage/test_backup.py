@@ -44,6 +44,8 @@ def original(new_database, tmp_path_factory):
         stack.schedule = user.post(
             "/schedules", name="yearly", cron="0 0 29 2 *", run={"prompt": "ls", "engine": "shell"}
         )
+        user.put("/tools/bill")
+        stack.task = user.post("/tools/bill/tasks", input={})
         stack.paused = user.run("echo kept > file; echo said")
         save(user, stack.paused, "pause")
         stack.busy = user.submit(f"echo ran >> marks; echo begun; {gate('go')}; cat marks")
@@ -66,7 +68,7 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert done.returncode == 0, done.stderr
     stack = make_stack(home, DATABASE_URL="")
     user, unsettled = owner_of(stack), [original.busy["thread_id"], original.busy["id"], original.queued["id"]]
-    unsettled.append(original.schedule["id"])
+    unsettled += [original.schedule["id"], original.task["id"]]
     assert user.key == before.key
     assert rows(stack, unsettled) == rows(original, unsettled)
     held = user.get(f"/schedules/{original.schedule['id']}")
@@ -74,6 +76,7 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert "restored" in held["pause_reason"]
     assert user.http.get(f"/uploads/{original.upload['id']}/content").content == b"uploaded"
     assert [user.wait(run)["failure"]["code"] for run in (original.busy, original.queued)] == ["restored"] * 2
+    assert user.get(f"/tasks/{original.task['id']}")["failure"]["code"] == "restored"
     assert user.output(original.busy) == "begun\n"
     assert query(stack, "SELECT dead FROM core_outboxrow WHERE kind = 'post'") == [(True,)]
     assert not query(stack, "SELECT 1 FROM sandboxes_sandbox WHERE state != 'ended'")

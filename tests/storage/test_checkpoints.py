@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -79,6 +80,7 @@ def test_a_busy_thread_is_not_checkpointed(stack, user):
     user.post(f"/runs/{run['id']}/cancel")
 
 
+@pytest.mark.journey
 @pytest.mark.parametrize("point", ["checkpoint.after_part", "checkpoint.before_commit"])
 def test_a_checkpoint_goes_on_through_a_backend_crash(stack, user, point):
     first = user.run("head -c 9000000 /dev/urandom > large; cksum large")
@@ -108,3 +110,12 @@ def test_a_workspace_too_large_to_save_is_kept(make_stack):
     first = user.run("head -c 20000000 /dev/urandom > large")
     assert "USEAGENT_MAX_CHECKPOINT" in save(user, first, "pause")["failure"]
     assert user.reply(first, "wc -c < large")["result"] == "20000000\n"
+
+
+def test_the_command_line_pauses_forks_and_deletes(stack, user):
+    first, as_user = user.run("echo one > file"), {"USEAGENT_URL": user.url, "USEAGENT_API_KEY": user.key}
+    assert stack.cli("thread", "pause", first["url"], **as_user).stdout.startswith("Paused: ")
+    fork = json.loads(stack.cli("thread", "fork", first["thread_id"], "cat file", "--json", **as_user).stdout)
+    assert stack.cli("thread", "delete", first["id"], stdin="n\n", **as_user).returncode == 1
+    assert stack.cli("thread", "delete", first["id"], "--yes", **as_user).stdout == "Deleted.\n"
+    assert user.wait(fork)["result"] == "one\n"

@@ -52,11 +52,18 @@ def test_an_idle_workspace_is_checkpointed_and_stays(stack, user):
 
 def test_history_is_deleted_only_in_an_organization_that_asks(stack, user, stranger):
     old, recent, foreign = user.run("true"), user.run("true"), stranger.run("true")
+    user.put("/tools/bill")
+    keyed = user.http.post("/tools/bill/tasks", json={"input": {}}, headers={"Idempotency-Key": "once"}).json()
+    plain = user.post("/tools/bill/tasks", input={})
+    for task in (keyed, plain):
+        user.post(f"/tasks/{task['id']}/cancel")
+        query(stack, "UPDATE tools_task SET finished_at = now() - interval '31 days' WHERE id = %s", task["id"])
     age(stack, old, "31 days")
     age(stack, foreign, "31 days")
     assert user.http.patch("/retention", json={"history_days": 30}).json()["history_days"] == 30
     wake(stack, "retention")
     until(lambda: user.http.get(f"/runs/{old['id']}").status_code == 404)
+    until(lambda: [task["id"] for task in user.get("/tasks")["results"]] == [keyed["id"]])
     until(lambda: stranger.get("/checkpoints")["results"])
     assert user.get(f"/runs/{recent['id']}")["status"] == stranger.get(f"/runs/{foreign['id']}")["status"]
 

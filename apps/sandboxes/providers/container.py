@@ -103,7 +103,8 @@ class ContainerProvider:
             for first in sorted(self._containers(sandbox), key=lambda each: each["Name"])[:1]:
                 if first["State"].get("OOMKilled"):
                     return f"It passed its memory limit, USEAGENT_SANDBOX_MEMORY ({settings.SANDBOX_MEMORY:,} bytes)."
-                return first["State"].get("Error") or base.last_line(runtime("logs", "--tail=5", first["Id"]))
+                if first["State"]["Status"] != "created":
+                    return base.last_line(runtime("logs", "--tail=5", first["Id"]))
         return log_of(sandbox)
 
     def forget(self, sandbox: Sandbox) -> None:
