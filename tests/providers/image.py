@@ -1,6 +1,5 @@
 """A sandbox image from this machine's own files, laid out as `deploy/Dockerfile` lays out the real one."""
 
-import importlib.util
 import re
 import shutil
 import subprocess
@@ -11,7 +10,14 @@ from pathlib import Path
 from tests.environment import ROOT
 
 PROGRAMS = "sh bwrap tar find sync cat ls seq sleep touch true env id head wc grep setsid"
-PACKAGES = "aiohttp aiohappyeyeballs aiosignal attr frozenlist idna multidict propcache yarl websockets zstandard"
+#: Prints what a keeper can import, so that the image need not hold all of the server's packages.
+IMPORTS = """
+import importlib, pkgutil, sys, uvloop, websockets.asyncio.client, apps.sandboxes.keeper as keeper
+for found in pkgutil.walk_packages(keeper.__path__, keeper.__name__ + "."):
+    if not found.name.endswith("__main__"):
+        importlib.import_module(found.name)
+print(*{getattr(module, "__file__", None) for module in sys.modules.values()}, sep="\\n")
+"""
 UNUSED = shutil.ignore_patterns("test", "site-packages", "config-*", "idlelib", "tkinter", "ensurepip", "*.opt-?.pyc")
 
 
@@ -26,9 +32,10 @@ def build(root: Path) -> Path:
     shutil.copytree(sysconfig.get_path("stdlib"), library, ignore=UNUSED)
     packages = library / "site-packages"
     shutil.copytree(ROOT / "apps", packages / "apps", ignore=shutil.ignore_patterns("static"))
-    for name in PACKAGES.split():
-        shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, packages / name)
-    shutil.copy(importlib.util.find_spec("typing_extensions").origin, packages)
+    installed = Path(sysconfig.get_path("platlib"))
+    used = map(Path, subprocess.check_output([sys.executable, "-c", IMPORTS], cwd=ROOT, text=True).splitlines())
+    for name in {path.relative_to(installed).parts[0] for path in used if installed in path.parents}:
+        (shutil.copytree if (installed / name).is_dir() else shutil.copy)(installed / name, packages / name)
     shutil.copy(ROOT / "deploy/useagent-keeper", root / "usr/local/bin")
     shutil.copy(sys.executable, root / "usr/local/bin/python3")
     programs = [shutil.which(name, path="/usr/bin:/bin") for name in PROGRAMS.split()]

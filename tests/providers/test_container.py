@@ -9,9 +9,10 @@ pytestmark = pytest.mark.journey
 
 def test_a_container_is_given_its_limits_and_its_token_stays_off_the_command_line(container):
     run = container.user.run("true")
+    assert not run["failure"]
     [made] = json.loads(container.runtime("inspect", f"useagent-{container.ids(run)[0]}-0"))
     command = made["Config"]["CreateCommand"]
-    assert {f"--memory={4 * 2**30}", "--cpus=2.0", "--pids-limit=2048", "--env=USEAGENT_KEEPER"} <= set(command)
+    assert {f"--memory={4 * 2**30}", "--cpus=2", "--pids-limit=2048", "--env=USEAGENT_KEEPER"} <= set(command)
     assert (made["Config"]["User"], made["EffectiveCaps"] or []) == ("1000:1000", [])
 
 

@@ -43,7 +43,7 @@ def run_options(start: Start, machine: str) -> list[str]:
     return [
         *(f"--name={base.keeper_name(sandbox)}", f"--label=useagent.sandbox={sandbox.id}"),
         f"--label=useagent.machine={machine}",
-        *(f"--memory={memory}", f"--memory-swap={memory}", f"--cpus={settings.SANDBOX_CPUS}"),
+        *(f"--memory={memory}", f"--memory-swap={memory}", f"--cpus={settings.SANDBOX_CPUS:g}"),
         f"--pids-limit={settings.SANDBOX_PROCESSES}",
         *(f"--user={base.USER}:{base.USER}", "--cap-drop=ALL", *(f"--security-opt={each}" for each in SECURITY)),
         # For the keeper. The sandbox gets an empty network of its own.
