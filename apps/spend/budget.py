@@ -80,11 +80,10 @@ def refuse_when_spent(batch: Batch, actor: Actor, settled: dict[str, Any], threa
 def store_charge(batch: Batch, run: Run, frame: Frame) -> None:
     charged = {name: frame[name] for name in ("model", "tokens", "cost_usd")}
     batch.insert(Charge(organization_id=run.organization_id, run_id=run.id, created_at=batch.now, **charged))
-    batch.wake(f"sandbox:{run.sandbox_id}")
 
 
 @tell
 def stop_when_spent(run: Run) -> Iterator[dict[str, Any]]:
-    """A keeper knows what was left when its run began, but not what other runs have spent since."""
+    """A keeper knows what was left when its run began, and its link's poll tells it of other runs' spend since."""
     if run.usage and (why := today(run.organization_id).exhausted):
         yield {"feature": "model", "exhausted": why}

@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
@@ -13,10 +14,11 @@ from http.client import HTTPConnection
 from apps.engines import inside
 from apps.engines.catalog import PACKAGED, RELAY
 from apps.sandboxes.keeper.acp import CLIENT
-from tests.benchmarks.harness import ENGINES, Figure, median_milliseconds, milliseconds, serving
+from tests.benchmarks.harness import ENGINES, Figure, median_milliseconds, serving
 from tests.engines.caller import add_caller
 from tests.tools import kill_keeper
 from useagent.journeys.model import ScriptedModel
+from useagent.journeys.user import read_events
 
 ENGINE, MODEL = PACKAGED["claude"], "claude-opus-5-5"
 ROUNDS, REPLIES = 7, 10
@@ -63,20 +65,31 @@ def by_hand(model):
 
 
 def turns_by_hand(model):
-    running = by_hand(model)
-    turns = []
-    cold = milliseconds(lambda: (turns.append(running.__enter__()), turns[0]()))
-    warm = median_milliseconds(turns[0], REPLIES)
-    running.__exit__(None, None, None)
-    return cold, warm
+    began = time.perf_counter()
+    with by_hand(model) as turn:
+        turn()
+        return (time.perf_counter() - began) * 1000, median_milliseconds(turn, REPLIES)
 
 
 def turns_with_us(stack, user):
-    runs = []
-    cold = milliseconds(lambda: runs.append(user.run("Hi", engine=ENGINE.name)))
-    warm = median_milliseconds(lambda: runs.append(user.reply(runs[0], "Hi")), REPLIES)
-    assert all(run["status"] == "completed" for run in runs)
-    kill_keeper(stack, runs[0])
+    """Each turn is timed from the request until a viewer hears that it has ended."""
+    seen = []
+
+    def ends(event):
+        return event["kind"] == "run.finished"
+
+    def reply():
+        user.submit("Hi", thread_id=run["thread_id"])
+        read_events(viewer, ends, seen)
+
+    began = time.perf_counter()
+    run = user.submit("Hi", engine=ENGINE.name)
+    with user.socket(run["thread_id"], after=0) as viewer:
+        read_events(viewer, ends, seen)
+        cold = (time.perf_counter() - began) * 1000
+        warm = median_milliseconds(reply, REPLIES)
+    assert [event["data"]["status"] for event in filter(ends, seen)] == ["completed"] * (REPLIES + 1)
+    kill_keeper(stack, run)
     return cold, warm
 
 
