@@ -138,7 +138,7 @@ class Stack:
 
     def cli(self, *arguments: str, stdin: str = "", **env: str) -> subprocess.CompletedProcess[str]:
         command = [*self.command, *arguments]
-        return subprocess.run(command, env=self.env | env, input=stdin, capture_output=True, text=True, timeout=200)
+        return subprocess.run(command, env=self.env | env, input=stdin, capture_output=True, text=True, timeout=900)
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -1,0 +1,78 @@
+"""One organization makes something of every kind, and another then tries every route on all of it."""
+
+import itertools
+import re
+
+import pytest
+import yaml
+
+from useagent.journeys.matrix import chosen_cases
+from useagent.journeys.script import shell
+from useagent.journeys.world import open_world
+
+pytestmark = [pytest.mark.journey, pytest.mark.timeout(600)]
+
+FILLING = ["approval", "upload", "artifact publish", "workpieces", "secret containment", "Slack round trip"]
+FILLING += ["worker tool with retry and stall", "schedule and webhook", "edit, verify and pull request"]
+ID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+NAMES = ("id", "name", "provider", "host", "channel_id")
+
+
+def fill(world):
+    for case in chosen_cases({"only": FILLING}):
+        case.walk(world)
+    user = world.user
+    user.add_puppet()
+    user.post("/invites")
+    user.post("/memories", text="ours", scope="organization")
+    user.post("/environments", name="ours")
+    user.post("/allowed-hosts", host="example.com")
+    user.post(
+        "/connections", provider="ours", base_url=f"{world.lab.model.url}/v1", model="m", check=False, default=False
+    )
+    world.run(shell("true"))
+
+
+def rows(user, path):
+    answer = user.http.get(path)
+    return answer.json().get("results", []) if answer.status_code == 200 else []
+
+
+def addresses(user, template):
+    """The template, with each of its parameters filled from the list that comes before it."""
+    head, brace, rest = template.partition("/{")
+    if not brace:
+        return [template]
+    name, _, tail = rest.partition("}")
+    listed = rows(user, head)
+    keys = [row.get(name) or next(row[key] for key in NAMES if key in row) for row in listed[:2] + listed[-1:]]
+    return [found for key in keys for found in addresses(user, f"{head}/{key}{tail}")]
+
+
+def test_no_route_shows_or_changes_another_organizations_objects():
+    with open_world({}) as world:
+        fill(world)
+        user, stranger = world.user, world.user.in_new_organization()
+        routes = schema(user)
+        lists = [path for path, methods in routes.items() if "{" not in path and "get" in methods]
+        before = {path: rows(user, path) for path in lists}
+        ours = set(ID.findall(str(before)))
+        assert [path for path in lists if ours & set(ID.findall(stranger.http.get(path).text))] == []
+        unreached, let_in = [], []
+        for template, methods in routes.items():
+            found = addresses(user, template) if "{" in template else []
+            unreached += [template] * ("{" in template and not found)
+            for path, method in itertools.product(found, methods):
+                answer = stranger.http.request(method, path, json={})
+                # By name, a PUT is for the stranger's own object of that name.
+                if answer.status_code != 404 and (ID.search(path) or method != "put"):
+                    let_in.append((method, path, answer.status_code, answer.text[:100]))
+        assert (let_in, unreached) == ([], [])
+        assert ours <= set(
+            ID.findall(str([rows(user, path) for path in lists if path != "/sandboxes"] + before["/sandboxes"]))
+        )
+
+
+def schema(user):
+    described = yaml.safe_load(user.http.get("/schema").text)["paths"]
+    return {path.removeprefix("/api/v1"): list(methods) for path, methods in described.items() if "/api/v1" in path}
