@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from apps.releases.build import Refused
 from apps.releases.pointer import Shelf
 from useagent.journeys.stack import Stack
-from useagent.server.processes import die_with_parent, release_python
+from useagent.server.crew import release_python
+from useagent.server.processes import die_with_parent
 
 
 class Result(NamedTuple):

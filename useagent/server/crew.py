@@ -1,14 +1,15 @@
 """The processes that run one release: its web processes and its cluster."""
 
+import os
 import signal
 import socket
 import sys
 import time
 
-from apps.releases.pointer import Shelf
+from apps.releases.pointer import INSTALLED, Shelf
 from useagent import config
 from useagent.server.child import Child
-from useagent.server.processes import release_python
+from useagent.server.processes import own_code, python
 
 #: A child that exits with this has said what the operator must put right.
 REFUSED = 78
@@ -16,6 +17,13 @@ REFUSED = 78
 
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
+
+
+def release_python(shelf: Shelf, release: str, module: str) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run a module of a release."""
+    if release == INSTALLED:
+        return python(module), own_code()
+    return [str(shelf.python(release)), *python(module)[1:]], {**os.environ, "PYTHONPATH": str(shelf.tree(release))}
 
 
 class Crew:

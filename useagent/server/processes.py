@@ -6,8 +6,6 @@ import signal
 import sys
 from pathlib import Path
 
-from apps.releases.pointer import INSTALLED, Shelf
-
 PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
 
@@ -25,10 +23,3 @@ def python(module: str) -> list[str]:
 def own_code() -> dict[str, str]:
     """An environment in which `python` imports this same copy of the product."""
     return {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
-
-
-def release_python(shelf: Shelf, release: str, module: str) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run a module of a release."""
-    if release == INSTALLED:
-        return python(module), own_code()
-    return [str(shelf.python(release)), *python(module)[1:]], {**os.environ, "PYTHONPATH": str(shelf.tree(release))}
