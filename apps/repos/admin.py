@@ -2,11 +2,11 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, JSONField, QuerySet, Sum
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
-from unfold.widgets import UnfoldAdminPasswordWidget
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
 
 from apps.accounts.admin_base import HistoryAdmin, SettingsAdmin
 from apps.accounts.encryption import encrypt
@@ -31,6 +31,7 @@ class EnvironmentAdmin(SettingsAdmin):
     fields = ["organization", "name", "setup", "variables", "secrets", "folders", "lock_files", "image"]
     list_display = ["name", "organization", "cached"]
     search_fields = ["name"]
+    formfield_overrides = {JSONField: {"widget": UnfoldAdminTextareaWidget({"rows": 2})}}
     actions = ["clear"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Environment]:

@@ -1,9 +1,10 @@
 """REST: environments, git credentials and diffs."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.http import HttpResponse, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -17,7 +18,7 @@ from apps.accounts.viewsets import ScopedViewSet
 from apps.artifacts.api import BYTES
 from apps.artifacts.models import Blob
 from apps.artifacts.serving import serve
-from apps.core.problems import Problem
+from apps.core.problems import Problem, not_found
 from apps.core.rest import StrictModel, checked
 from apps.core.router import router
 from apps.events.models import Thread
@@ -36,7 +37,9 @@ class OwnersViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
 
     def get_object(self) -> Any:
         asked, rows = self.kwargs["pk"].lower().replace("\0", " "), self.get_queryset()
-        return rows.filter(**{self.name_field: asked}).first() or super().get_object()
+        with suppress(Http404):
+            return rows.filter(**{self.name_field: asked}).first() or super().get_object()
+        raise not_found(rows.model._meta.verbose_name)
 
     @transaction.atomic
     def perform_destroy(self, row: Any) -> None:

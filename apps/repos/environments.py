@@ -52,7 +52,7 @@ def _describe(run: Run, prompt: dict[str, Any]) -> None:
     try:
         folders = {folder: str(approved_folder(folder)) for folder in found.folders}
     except ValidationError as error:
-        raise Unfit("setup_failed", error.message) from None
+        raise Unfit("setup_failed", error.messages[0]) from None
     secrets = giving.reveal(run, prompt, found.secrets) if found.secrets else {}
     config = {"setup": found.setup, "variables": found.variables, "folders": folders, "secrets": secrets}
     prompt["features"]["environment"] = {

@@ -52,8 +52,8 @@ def _repos(run: Run, asked: list[dict[str, str]]) -> list[dict[str, Any]]:
     """One repository is the workspace. Of several, each has a folder with its name."""
     described: dict[str, dict[str, Any]] = {}
     for repo in asked:
-        uploads = Upload.objects.filter(organization_id=run.organization_id, id=repo.get("upload"))
-        upload = uploads.select_related("blob").first() if "upload" in repo else None
+        uploads = Upload.objects.filter(organization_id=run.organization_id).select_related("blob")
+        upload = uploads.filter(id=repo["upload"]).first() if "upload" in repo else None
         name = (Remote.parse(repo["url"]).name if "url" in repo else "").lstrip(".-") or "checkout"
         names = itertools.chain([f"{name}/"], (f"{name}-{number}/" for number in itertools.count(2)))
         prefix = next(each for each in names if each not in described) if len(asked) > 1 else ""

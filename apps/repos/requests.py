@@ -125,7 +125,7 @@ def _admit_environment(actor: Actor, settled: dict[str, Any]) -> None:
 
 
 def _admit_publish(actor: Actor, settled: dict[str, Any]) -> None:
-    if not (url := next(iter(settled.get("repos", [])), {}).get("url")):
+    if not (settled.get("repos") and (url := settled["repos"][0].get("url"))):
         raise invalid("publish", "It needs a repository with an address. A checkout takes that from its origin.")
     host = Remote.parse(url).host
     credentials = GitCredential.objects.filter(organization_id=actor.organization_id, host=host)

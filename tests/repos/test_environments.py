@@ -1,3 +1,4 @@
+from tests.gateway import answers, call
 from tests.repos.tools import completed, diff, failure, files_in, warnings
 
 STAMP = "mkdir -p deps ~/.cache; cat /proc/sys/kernel/random/uuid | tee deps/stamp > ~/.cache/stamp\r\necho installed"
@@ -87,3 +88,13 @@ def test_a_set_up_that_was_cancelled_starts_again_from_nothing(user, repo):
     user.http.patch("/environments/py", json={"setup": "test ! -e ~/half"})
     again = completed(user.reply(run, "git fetch -q; echo work > kept"))
     assert warnings(user, again) == [] and completed(user.reply(run, "cat kept"))["result"] == "work\n"
+
+
+def test_a_subagent_keeps_its_parents_files_and_gets_the_cached_set_up(user, repo, pulls):
+    user.post("/environments", name="py", setup=STAMP)
+    of_child = "cmp deps/stamp ~/.cache/stamp && cat draft && git fetch -q && echo 2 > other"
+    prompt = f"echo 1 > draft; {call('spawn_children', prompts=[of_child])}; {call('wait_for_children')}"
+    run = completed(user.run(prompt, repos=[repo.url], environment="py", publish=True))
+    assert [child["result"] for child in answers(run)[1]["children"]] == ["1\n"]
+    [child] = user.get(f"/runs/{run['id']}/children")["results"]
+    assert (files_in(diff(user, child)), warnings(user, child), len(pulls)) == (["other"], [], 1)

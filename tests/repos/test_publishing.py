@@ -1,7 +1,11 @@
+import ssl
+import subprocess
+
 import pytest
 
 from tests.repos.tools import completed, diff, failure, files_in, warnings, with_submodule
-from tests.tools import gate, workspace
+from tests.tools import gate, owner_of, workspace
+from useagent.journeys.forge import Forge
 from useagent.journeys.github import json_answer
 
 BRANCH = "useagent/work"
@@ -164,3 +168,29 @@ def test_a_secret_is_never_pushed(user, repo, pulls):
     assert "value of a secret" in failure(run, "publish_failed") and repo.branches() == ["main"]
     completed(user.reply(run, 'echo key= > .env; echo "$KEY"'))
     assert "[masked]" in pulls[0]["body"] and "a-secret-value" not in pulls[0]["body"]
+
+
+def _tls(folder, name):
+    certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
+    command = "openssl req -x509 -nodes -newkey rsa:2048 -addext subjectAltName=IP:127.0.0.1 -subj"
+    subprocess.run(
+        [*command.split(), f"/CN={name}", "-out", certificate, "-keyout", key], check=True, capture_output=True
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
+@pytest.mark.journey
+def test_over_https_the_token_goes_only_to_a_host_with_a_trusted_certificate(make_stack, tmp_path):
+    with Forge(_tls(tmp_path, "known")) as known, Forge(_tls(tmp_path, "unknown")) as unknown:
+        hosts = f"{known.host},{unknown.host}"
+        user = owner_of(
+            make_stack(USEAGENT_GIT_PRIVATE_HOSTS=hosts, SSL_CERT_FILE=tmp_path / "known.pem", no_proxy="*")
+        )
+        runs = []
+        for forge in (known, unknown):
+            forge.connect(user)
+            runs.append(user.run("echo 2 >> a", repos=[forge.create("acme/app", {"a": "1\n"}).url], publish=True))
+        assert completed(runs[0])["pull_request_url"] == f"{known.url}/acme/app/pull/1"
+        assert "certificate verify failed" in failure(runs[1], "repo_error") and not unknown.requests

@@ -3,6 +3,7 @@
 import base64
 import os
 import secrets
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -69,13 +70,15 @@ class Repository(NamedTuple):
 class Forge:
     """The server needs `USEAGENT_GIT_PRIVATE_HOSTS=forge.host` to reach it."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="forge-")
         self.root = Path(self._scratch.name)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         vars(self._server)["forge"] = self
         self.host = f"127.0.0.1:{self._server.server_port}"
-        self.url, self.token = f"http://{self.host}", f"forge_{secrets.token_hex(16)}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url, self.token = f"{'https' if tls else 'http'}://{self.host}", f"forge_{secrets.token_hex(16)}"
         self.github = GitHub(self.url, self._git_in)
         #: Each request's method, path and whether it had a credential.
         self.requests: list[tuple[str, str, bool]] = []

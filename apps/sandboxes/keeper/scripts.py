@@ -1,5 +1,7 @@
 """Scripts that people write, such as `setup` and `verify`."""
 
+import re
+
 from apps.sandboxes.keeper.shell import run_shown
 from apps.sandboxes.keeper.turn import Turn
 
@@ -15,5 +17,5 @@ _LAUNCH = """
 async def run_written_script(turn: Turn, tool_id: str, title: str, script: str, env: dict[str, str]) -> int:
     """Run it in the workspace, and show it in the timeline. Returns its exit code."""
     # Browsers and Windows editors end lines with CR LF, and a shell takes the CR for part of the command.
-    text = script.removeprefix("\ufeff").replace("\r\n", "\n").lstrip()
+    text = re.sub(r"\r\n?", "\n", script.removeprefix("\ufeff")).lstrip()
     return await run_shown(turn, tool_id, title, ["/bin/sh", "-c", _LAUNCH], env, stdin=text.encode())

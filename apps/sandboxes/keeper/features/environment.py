@@ -40,7 +40,7 @@ class Environment(Feature):
         due = config and self.keeper.notes.read("environment") != config["id"]
         if due and config["setup"].strip():
             changes = cast(Changes, self.keeper.feature("changes")) if "changes" in turn.prompt["features"] else None
-            cache = SetupCache(turn, config, changes and changes.snapshots)
+            cache = SetupCache(turn, config, changes.snapshots if changes else None)
             if fresh.untouched:
                 await self._set_up_untouched(turn, cache)
             else:

@@ -65,9 +65,10 @@ class Publish(Feature):
             if marked := await self._branch.still_in_conflict(self._noted["conflicts"]):
                 raise GitError(f"These files still have conflict markers: {marked}")
             heads, commit = await self._push(turn)
-            said.append(f"Pushed {commit}." if commit else "There is nothing new to push.")
+            if not commit:
+                said.append("There is nothing new to push.")
             if self._config["pull_request"] and (commit or (heads.ours and self._noted["agreed"])):
-                said.append(await self._open_pull_request(turn, heads, answer if commit else None))
+                await self._open_pull_request(turn, heads, answer if commit else None)
         await self._warn_of_other_repositories(turn)
 
     async def _push(self, turn: Turn) -> tuple[Heads, str | None]:
@@ -106,13 +107,12 @@ class Publish(Feature):
         parents = [*filter(None, [head or start]), *await self._branch.merged_from(heads.base, head or start)]
         return await self._branch.commit(tree, parents, message, self._repos.author)
 
-    async def _open_pull_request(self, turn: Turn, heads: Heads, answer: str | None) -> str:
+    async def _open_pull_request(self, turn: Turn, heads: Heads, answer: str | None) -> None:
         said = {"title": self._config["title"], "request": self._config["request"]}
         said |= {} if answer is None else {"answer": clip(answer, QUOTED_CHARACTERS)}
         reply = await turn.call("_pull_request", {"base": heads.base or "main", **said})
         if "error" in reply:
             raise GitError(f"The branch has the work, but the pull request does not. {reply['error']['message']}")
-        return reply["result"]
 
     async def _warn_of_other_repositories(self, turn: Turn) -> None:
         if prefix := self._repos.repos[0].prefix:
