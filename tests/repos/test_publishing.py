@@ -42,6 +42,12 @@ def test_an_empty_diff_or_a_failed_check_publishes_nothing(user, repo, pulls):
     assert (repo.git("diff", "--name-only", "main", BRANCH), len(pulls)) == ("a.txt", 1)
 
 
+def test_a_reply_can_take_a_file_out_by_ignoring_it(user, repo):
+    run = completed(user.run("echo junk > junk", repos=[repo.url], publish=PUBLISH))
+    completed(user.reply(run, "printf 'junk\\n*.txt\\n' >> .gitignore; git rm -q --cached b.txt"))
+    assert repo.git("ls-tree", "--name-only", BRANCH).split() == [".gitignore", "a.txt"]
+
+
 def test_verify_needs_no_repository_and_stops_at_its_first_failing_line(user):
     failure(user.run("true", verify="false\ntrue"), "verify_failed")
 

@@ -44,7 +44,11 @@ class Snapshots:
 
     async def stage(self) -> None:
         await self._plain.shell('rm -f "$1/index.lock"', STORE)  # A stop can leave one.
-        await self._expect(await self._tracked() - set(await self.git.paths("ls-files", "-z")))
+        tracked = await self._tracked()
+        await self._expect(tracked - set(await self.git.paths("ls-files", "-z")))
+        # A file that is now ignored, and not tracked, leaves. With no `.git` to ask, all stay.
+        if tracked and (dropped := set(await self.git.paths("ls-files", "-zci", "--exclude-standard")) - tracked):
+            await self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listed(dropped))
         # Git looks into a folder with a `.git` of its own only once it expects some file there.
         opened: set[str] = set()
         while nested := {path for path in await self._new() if path.endswith("/")} - opened:
