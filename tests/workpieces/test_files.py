@@ -190,7 +190,9 @@ def test_every_export_opens_in_libreoffice_with_its_text(api, make, tmp_path):
         "--convert-to",
         "pdf",
     ]
-    subprocess.run([*office, "--outdir", tmp_path, *tmp_path.glob("*.???x"), *tmp_path.glob("*.csv")], check=True)
+    subprocess.run([*office, "--outdir", tmp_path, *tmp_path.glob("*.???x")], check=True)
+    # With no dialog to ask in, it must be told of the comma, the quotation mark and UTF-8.
+    subprocess.run([*office, "--outdir", tmp_path, "--infilter=CSV:44,34,76", *tmp_path.glob("*.csv")], check=True)
     seen = {file.stem: subprocess.check_output(["pdftotext", file, "-"], text=True) for file in tmp_path.glob("*.pdf")}
     assert len(seen) == 7
     for name, text in seen.items():

@@ -8,7 +8,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def press(page, name):
-    page.get_by_role("button", name=name).click()
+    page.get_by_role("button", name=name, exact=True).click()
 
 
 def is_sound(page):

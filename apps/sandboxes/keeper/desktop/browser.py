@@ -19,6 +19,8 @@ COMMAND = [
     *("--disable-features=Translate,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying",),
     *("--window-position=0,0", f"--window-size={WIDTH + 1},{HEIGHT + 1}", "about:blank"),
 ]
+#: No flag stops it asking these for updates. Kept from the proxy, the requests end here, where there is no network.
+OWN_HOSTS = ("update.googleapis.com", "gvt1.com", "clients.google.com", "clients2.google.com", "mtalk.google.com")
 LOAD_SECONDS = 30
 MAX_REPLY_BYTES = 2**20
 #: Settles two frames after the load, by when the page has been painted.
@@ -47,6 +49,7 @@ class Browser:
         if not alive(self._process):
             end(self._process)
             proxy = {name: value for name, value in env.items() if name.lower().endswith("_proxy")}
+            proxy["no_proxy"] = ",".join([proxy.get("no_proxy", ""), *OWN_HOSTS])
             self._process, self._heard = await self._display.spawn(COMMAND, proxy), b""
         tab = {"targetId": await self._tab()}
         await self._ask("Target.activateTarget", tab)

@@ -1,4 +1,5 @@
 from apps.sandboxes.keeper.desktop.display import HEIGHT, WIDTH, grab
+from apps.sandboxes.keeper.desktop.keyboard import type_text
 from apps.sandboxes.keeper.features.desktop import Desktop
 from apps.sandboxes.keeper.refusal import Refusal
 from apps.sandboxes.keeper.steps import Json, Pictured
@@ -15,10 +16,10 @@ def _desktop(turn: Turn, granted: Json) -> Desktop:
     return desktop
 
 
-async def _xdotool(turn: Turn, granted: Json, *words: object, stdin: bytes = b"") -> Json:
+async def _xdotool(turn: Turn, granted: Json, *words: object) -> Json:
     desktop = _desktop(turn, granted)
     async with desktop.using(turn):
-        await desktop.display.run(["xdotool", *map(str, words)], stdin=stdin)
+        await desktop.display.run(["xdotool", *map(str, words)])
     return {"done": True}
 
 
@@ -47,8 +48,10 @@ async def desktop_scroll(turn: Turn, arguments: Json, granted: Json) -> Json:
 
 
 async def desktop_type(turn: Turn, arguments: Json, granted: Json) -> Json:
-    text = arguments["text"].replace("\r\n", "\n").replace("\n", "\r")  # xdotool sends Return for CR alone.
-    return await _xdotool(turn, granted, "type", "--delay", 20, "--file", "-", stdin=text.encode(errors="replace"))
+    desktop = _desktop(turn, granted)
+    async with desktop.using(turn):
+        await type_text(desktop.display, arguments["text"])
+    return {"done": True}
 
 
 async def desktop_key(turn: Turn, arguments: Json, granted: Json) -> Json:
