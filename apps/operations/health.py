@@ -13,8 +13,9 @@ from apps.accounts.models import Organization
 from apps.core.models import OutboxRow, Process
 from apps.runs.models import OPEN, Run, Status, WaitingOn
 from apps.sandboxes.models import STANDING, Sandbox
-from useagent.server.child import SILENCE_SECONDS
 
+#: As long as a supervisor waits before it restarts a child.
+SILENCE_SECONDS = 30
 #: A machine that has been silent for this long is taken to be retired.
 FORGOTTEN = timedelta(hours=1)
 

@@ -1,10 +1,13 @@
 """The thread list and the thread page. Their scripts do the rest through the REST API."""
 
 from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import cast
 from uuid import UUID
 
 import msgspec
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
 from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -21,6 +24,9 @@ from apps.events.snapshot import snapshot
 from apps.runs.models import Run
 from apps.timeline import advice
 
+_STATIC = Path(__file__).with_name("static")
+#: Named in the page, so that the browser fetches them together, and not one level of imports at a time.
+SCRIPTS = sorted(str(path.relative_to(_STATIC)) for path in _STATIC.rglob("*.js") if path.name != "list.js")
 VIEWS = {"": "All", "needs_you": "Needs you", "active": "Active", "completed": "Completed", "failed": "Failed"}
 
 
@@ -35,7 +41,7 @@ def threads(request: HttpRequest) -> HttpResponse:
 
 def _check_reader(request: HttpRequest, organization_id: UUID) -> bool:
     """Whether the reader is a member. A superuser, who sees every run in the admin, may read without being one."""
-    member = current_members().filter(user_id=request.user.pk, organization_id=organization_id).exists()
+    member = current_members().filter(user=cast(User, request.user), organization_id=organization_id).exists()
     if not member and not is_superuser(request):
         raise Http404
     return member
@@ -56,7 +62,7 @@ def thread(request: HttpRequest, thread_id: UUID) -> HttpResponse:
         "failures": advice.FAILURES,
         "waits": advice.WAITS,
     }
-    context = {"section": "threads", "thread": found, "page": page, "member": member}
+    context = {"section": "threads", "thread": found, "page": page, "member": member, "scripts": SCRIPTS}
     return render(request, "timeline/thread.html", context)
 
 

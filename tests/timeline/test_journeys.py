@@ -145,7 +145,7 @@ for n in range(1, 301):
     expect(page.locator(".prose").last).to_have_text("sent while it was down")
     expect(page.locator("#status")).to_have_text("Completed")
     expect(page.locator("#connection")).to_have_text("Live")
-    assert page.locator(".prose li").all_inner_texts() == [str(n) for n in range(1, 301)]
+    assert page.locator(".prose li").all_text_contents() == [str(n) for n in range(1, 301)]
     assert page.evaluate("window.first.isConnected")
     assert_equals_a_fresh_load(page)
 

@@ -36,7 +36,7 @@ export function follower(content, button) {
   content.addEventListener("click", (event) => {
     if (event.target instanceof Element && event.target.closest("summary")) following = false;
   });
-  document.fonts.ready.then(keep);
+  new ResizeObserver(keep).observe(content);
   return {
     keep,
     toEnd,
