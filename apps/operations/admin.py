@@ -25,7 +25,7 @@ from apps.operations import run_page
 from apps.operations.dashboard import span
 from apps.runs.finalize import canonicalize_later
 from apps.runs.models import OPEN, Run, Status, WaitingOn
-from apps.sandboxes.admin import probe
+from apps.sandboxes.admin import out_of_touch, probe
 from apps.sandboxes.lifecycle import stop_sandbox
 from apps.sandboxes.models import STANDING, Sandbox
 from apps.timeline import advice
@@ -143,7 +143,7 @@ class RunAdmin(AskingAdmin):
 
     @admin.action(description="Reconcile now")
     def reconcile_now(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        self.act(request, _sandboxes_of(runs).filter(link_id=None), probe, "Probed")
+        self.act(request, out_of_touch(_sandboxes_of(runs)), probe, "Probed")
 
     @admin.action(description="Stop its sandbox")
     def stop_sandbox(self, request: HttpRequest, runs: QuerySet[Run]) -> None:

@@ -22,6 +22,8 @@ SNAPSHOT_RUNS = 20
 SNAPSHOT_BYTES = 900 * 1024
 SNAPSHOT_TEXT = 64 * 1024
 CHECKPOINT_EVENTS = 500
+#: Room for what the transaction that accepts a run adds to it, such as the link to its parent.
+EVENTS_AT_ACCEPTANCE = 4
 
 _EVENTS = """
     SELECT span.run, event.body FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[])
@@ -56,13 +58,20 @@ def load(runs: Sequence[Run]) -> dict[UUID, Folded]:
 
 
 def blank(run: Run) -> Folded:
-    return Folded(Fold([]), run.position if run.first_cursor is None else run.first_cursor)
+    return Folded(Fold([]), run.position)
+
+
+def _spans(run: Run, after: int, end: int) -> list[tuple[int, int]]:
+    """Where the run's events can be. While it was queued, its thread may have taken millions from other runs."""
+    began = end if run.first_cursor is None else run.first_cursor
+    both = [(after, min(run.position + EVENTS_AT_ACCEPTANCE, began)), (max(after, began), end)]
+    return [(first, last) for first, last in both if last > first]
 
 
 def catch_up(folded: dict[UUID, Folded], runs: Sequence[Run], heads: dict[UUID, int]) -> None:
     """Fold in the runs' later events. `heads` has the cursor of each thread with a run that has not ended."""
-    ends = {run: run.last_cursor or heads[run.thread_id] for run in runs if run.first_cursor is not None}
-    spans = [(r.id, r.thread_id, folded[r.id].cursor, end) for r, end in ends.items() if end > folded[r.id].cursor]
+    ends = {run: run.last_cursor or heads[run.thread_id] for run in runs}
+    spans = [(r.id, r.thread_id, *span) for r, end in ends.items() for span in _spans(r, folded[r.id].cursor, end)]
     if spans:
         for run_id, body in sql.stream(_EVENTS, *map(sql.array, zip(*spans, strict=True))):
             folded[run_id].fold.add(msgspec.json.decode(body))

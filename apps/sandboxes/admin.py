@@ -1,6 +1,7 @@
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from unfold.decorators import display
 
 from apps.accounts.actors import Actor
@@ -9,6 +10,12 @@ from apps.accounts.audit import audit
 from apps.sandboxes.lifecycle import stop_sandbox
 from apps.sandboxes.models import STANDING, Sandbox
 from apps.sandboxes.reconcile import reconcile
+
+
+def out_of_touch(sandboxes: QuerySet[Sandbox]) -> QuerySet[Sandbox]:
+    """A backend that was killed never cleared its links, so `link_id` alone does not say."""
+    silent = Q(link_id=None) | Q(unanswered_since__isnull=False) | Q(next_probe_at__lte=timezone.now())
+    return sandboxes.filter(silent, state__in=STANDING)
 
 
 def probe(actor: Actor, sandbox: Sandbox) -> None:
@@ -34,4 +41,4 @@ class SandboxAdmin(HistoryAdmin):
 
     @admin.action(description="Reconcile now")
     def reconcile_now(self, request: HttpRequest, sandboxes: QuerySet[Sandbox]) -> None:
-        self.act(request, sandboxes.filter(state__in=STANDING, link_id=None), probe, "Probed")
+        self.act(request, out_of_touch(sandboxes), probe, "Probed")

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -52,6 +52,25 @@ def join(page, user, role="owner", name=None):
 
 def sign_in_as_superuser(page, stack):
     page.goto(re.search(r"http\S+", stack.cli("login-link").stdout)[0])
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def send(page, prompt):
+    page.locator("[name=prompt]").fill(prompt)
+    page.keyboard.press("Control+Enter")
+
+
+def assert_equals_a_fresh_load(page):
+    fresh = page.context.new_page()
+    fresh.goto(page.url)
+    followed, loaded = page.locator("#runs"), fresh.locator("#runs")
+    with suppress(TimeoutError):
+        until(lambda: followed.inner_html() == loaded.inner_html())
+    assert followed.inner_html() == loaded.inner_html()
+    fresh.close()
 
 
 def eventually(page, expression):

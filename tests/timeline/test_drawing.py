@@ -86,6 +86,12 @@ def test_a_diff_keeps_lines_that_look_like_its_headers(call):
     assert lines == [["same", 7, "same"], ["removed", 8, "-- comment"], ["added", 8, "++i"]]
 
 
+def test_usage_is_summed_and_an_unknown_price_is_left_out(call):
+    known, unknown = {"total_tokens": 12_000, "cost_usd": 0.256}, {"total_tokens": 400, "cost_usd": None}
+    said = call("format", "return given.map(m.spending)", [[known, unknown], [unknown], [{}]])
+    assert said == ["12.4K tokens · $0.26", "400 tokens", ""]
+
+
 texts = st.builds(str.__mul__, st.sampled_from(["a", "b\n", "😀"]), st.sampled_from([1, 3, 5000]))
 tools = st.sampled_from(["x", "y"])
 events = st.one_of(

@@ -1,26 +1,13 @@
+import os
+import signal
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.timeline.browser import PASSWORD, eventually, join
-from tests.tools import gate, kill_keeper, workspace
+from tests.timeline.browser import PASSWORD, assert_equals_a_fresh_load, button, eventually, join, send
+from tests.tools import gate, keeper_pid, kill_keeper, workspace
 
 pytestmark = pytest.mark.journey
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def send(page, prompt):
-    page.locator("[name=prompt]").fill(prompt)
-    page.keyboard.press("Control+Enter")
-
-
-def assert_equals_a_fresh_load(page):
-    fresh = page.context.new_page()
-    fresh.goto(page.url)
-    expect(page.locator("#runs")).to_have_js_property("innerHTML", fresh.locator("#runs").inner_html())
-    fresh.close()
 
 
 def test_sign_in_start_a_thread_reply_and_sign_out(visitor, user):
@@ -177,7 +164,7 @@ def test_earlier_runs_steps_and_output_can_be_reached(page, user):
     user.wait(last)
     page.goto(last["url"])
     expect(page.locator(".run")).to_have_count(20)
-    eventually(page, "scrollY > 0")
+    eventually(page, "scrollY > 0 && document.documentElement.scrollHeight - innerHeight - scrollY < 2")
     page.goto("/")
     page.goto(first["url"])
     expect(page.locator(".run")).to_have_count(21)
@@ -197,3 +184,23 @@ def test_a_viewer_reads_but_is_offered_nothing_to_press(visitor, user):
     expect(visitor.get_by_role("button")).to_have_count(0)
     user.post(f"/runs/{run['id']}/cancel")
     expect(visitor.locator("#status")).to_have_text("Cancelled")
+
+
+def test_a_silent_keeper_shows_as_reconciling_and_the_admin_probes_and_stops_it(page, user, stack):
+    run = user.submit(f"echo working; {gate('go')}")
+    page.goto(run["url"])
+    expect(page.locator(".terminal")).to_have_text("working")
+    keeper, admin = keeper_pid(stack, run), page.context.new_page()
+    os.kill(keeper, signal.SIGSTOP)
+    try:
+        stack.restart()
+        expect(page.locator("#status")).to_have_text("Reconciling")
+        admin.goto(f"/admin/runs/run/{run['id']}/change/?show=probes")
+        expect(admin.locator(".op-records li").first).to_contain_text("alive")
+        button(admin, "Reconcile now").click()
+        expect(admin.get_by_text("Probed: 1.")).to_be_visible()
+    finally:
+        os.kill(keeper, signal.SIGCONT)
+    expect(page.locator("#status")).to_have_text("Running")
+    button(admin, "Stop its sandbox").click()
+    expect(page.locator("#status")).to_have_text("Cancelled")

@@ -1,8 +1,13 @@
+import uuid
+
 import pytest
 from django.test import Client
 
 from apps.accounts.views import BACKEND
 from apps.commands.accept import accept_run_command
+from apps.core.batch import open_batch
+from apps.events.snapshot import snapshot
+from apps.runs import state
 from apps.runs.models import Run
 from tests import factories
 
@@ -69,3 +74,18 @@ def test_five_wrong_passwords_lock_the_name_and_say_so(owner, client):
     answers = [client.post("/login", {"username": owner.user.username, "password": "wrong"}) for _ in range(5)]
     assert "correct username and password" in answers[0].text
     assert "Too many attempts" in answers[-1].text
+
+
+def test_a_snapshot_has_what_was_said_of_a_run_before_it_started(actor):
+    run = submit(actor)
+    with open_batch() as batch:
+        state.emit(batch, state.lock_run(batch, run), "parent.linked", {})
+
+    def shown():
+        return [item["kind"] for item in snapshot(actor.organization_id, run.thread_id)["runs"][0]["transcript"]]
+
+    assert shown() == ["parent.linked"]
+    with open_batch() as batch:
+        state.start(batch, state.lock_run(batch, run), uuid.uuid4())
+        state.emit(batch, state.lock_run(batch, run), "warning", {})
+    assert shown() == ["parent.linked", "warning"]

@@ -34,7 +34,7 @@ export class RunView {
       plan: h("div"),
       end: h("footer"),
     };
-    this.element = h("article", { class: "run", id: run.id }, ...Object.values(this.parts));
+    this.element = h("article", { class: "run", "data-run": run.id }, ...Object.values(this.parts));
   }
 
   get ended() {

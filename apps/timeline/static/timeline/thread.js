@@ -131,7 +131,8 @@ async function revealLinkedRun() {
   const id = location.hash.slice(1);
   if (!/^[-\da-f]{36}$/.test(id)) return;
   for (let pages = 0; page.live && older && !byId.has(id) && pages < 25; pages++) await loadOlder();
-  if (byId.get(id) !== views.at(-1)) scroll.reveal(byId.get(id)?.element);
+  if (byId.get(id) === views.at(-1)) scroll.toEnd();
+  else scroll.reveal(byId.get(id)?.element);
 }
 
 function follow() {
@@ -164,4 +165,5 @@ document.querySelector("#stop")?.addEventListener("click", (event) => {
   // The second half of a double click must not stop the reply that starts next.
   if (event instanceof MouseEvent && event.detail < 2) perform(find("#stop"), async () => current()?.cancel());
 });
+addEventListener("hashchange", () => perform(find("#older"), revealLinkedRun));
 perform(find("#older"), revealLinkedRun);
