@@ -115,7 +115,9 @@ def _only_model(client: httpx.Client, draft: ModelConnection, key: str) -> str:
     if len(names) == 1:
         return names[0]
     listed = f"It has: {', '.join(names[:20])}{', and more' * (len(names) > 20)}." if names else "It lists none."
-    raise invalid("model", f"Name the model to use at {draft.provider}. {listed}", code="unknown_model")
+    raise invalid(
+        "model", f"Name the model to use at {draft.provider}, as with --model. {listed}", code="unknown_model"
+    )
 
 
 def _try(client: httpx.Client, draft: ModelConnection, key: str) -> None:

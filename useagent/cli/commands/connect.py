@@ -47,8 +47,7 @@ def _problem(client: Client, engine: str) -> str | None:
 
 def _read_key(provider: str, base_url: str | None) -> str:
     if not sys.stdin.isatty() and (piped := sys.stdin.buffer.read(MAX_KEY_BYTES).strip()):
-        utf16 = piped.startswith((b"\xff\xfe", b"\xfe\xff"))  # As PowerShell saves a file.
-        return piped.decode("utf-16" if utf16 else "utf-8-sig", "ignore" if utf16 else "replace").strip()
+        return piped.decode("utf-8-sig", "replace").strip()
     variable = provider_named(provider).key_variable
     # A vendor's key is not sent to another address unasked.
     if variable and not base_url and os.environ.get(variable):
