@@ -13,6 +13,7 @@ VALUES = {
     "JSONField": dict,
     "UUIDField": uuid.uuid4,
     "BinaryField": bytes,
+    "ArrayField": list,
     "FloatField": lambda: 1.0,
 }
 #: What a field's type does not say.
