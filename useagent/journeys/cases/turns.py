@@ -71,8 +71,8 @@ def approval(world: World) -> None:
     until(lambda: world.user.get(f"/runs/{run['id']}")["waiting_on"] == "approval")
     world.user.post(f"/approvals/{asked}", decision="allow")
     world.finish(run)
-    denied = world.submit(MARK, thread_id=run["thread_id"], approvals="deny")
-    expect(world.user.event(denied, "approval.resolved")["decision"], "deny")
+    denied = world.submit(MARK, thread_id=run["thread_id"])
+    world.user.post(f"/approvals/{world.user.event(denied, 'approval.requested')['approval_id']}", decision="deny")
     expect(world.look(run, "cat marks"), "ran\n")
 
 
