@@ -1,6 +1,5 @@
 """One organization makes something of every kind, and another then tries every route on all of it."""
 
-import itertools
 import re
 
 import pytest
@@ -44,7 +43,7 @@ def addresses(user, template):
     if not brace:
         return [template]
     name, _, tail = rest.partition("}")
-    listed = rows(user, head)
+    listed = rows(user, head) or rows(user, f"/{head.rpartition('/')[2]}")
     keys = [row.get(name) or next(row[key] for key in NAMES if key in row) for row in listed[:2] + listed[-1:]]
     return [found for key in keys for found in addresses(user, f"{head}/{key}{tail}")]
 
@@ -58,19 +57,17 @@ def test_no_route_shows_or_changes_another_organizations_objects():
         before = {path: rows(user, path) for path in lists}
         ours = set(ID.findall(str(before)))
         assert [path for path in lists if ours & set(ID.findall(stranger.http.get(path).text))] == []
-        unreached, let_in = [], []
-        for template, methods in routes.items():
-            found = addresses(user, template) if "{" in template else []
-            unreached += [template] * ("{" in template and not found)
-            for path, method in itertools.product(found, methods):
-                answer = stranger.http.request(method, path, json={})
-                # By name, a PUT is for the stranger's own object of that name.
-                if answer.status_code != 404 and (ID.search(path) or method != "put"):
-                    let_in.append((method, path, answer.status_code, answer.text[:100]))
-        assert (let_in, unreached) == ([], [])
-        assert ours <= set(
-            ID.findall(str([rows(user, path) for path in lists if path != "/sandboxes"] + before["/sandboxes"]))
-        )
+        found = {template: addresses(user, template) for template in routes if "{" in template}
+        assert [template for template, paths in found.items() if not paths] == []
+        tries = {(method, path) for template in found for method in routes[template] for path in found[template]}
+        # A PUT by name makes the stranger's own object of that name, so those come last and may succeed.
+        by_name = {(method, path) for method, path in tries if method == "put" and not ID.search(path)}
+        answers = {each: stranger.http.request(*each, json={}) for each in (*(tries - by_name), *by_name)}
+        assert [each for each in tries - by_name if answers[each].status_code != 404] == []
+        assert [each for each in by_name if ours & set(ID.findall(answers[each].text))] == []
+        assert len(tries) > 100
+        lasting = [path for path in lists if path not in ("/sandboxes", "/workers")]
+        assert [path for path in lasting if rows(user, path) != before[path]] == []
 
 
 def schema(user):
