@@ -34,4 +34,4 @@ def received_file(request: Request) -> tuple[str, IO[bytes]]:
         raise invalid("file", "Send one file, in the form's field named file.")
     if not (name := request.query_params.get("name") or getattr(sent, "name", None)):
         raise invalid("name", "Name the file with ?name=, or send a form with a field named file.")
-    return file_name(name), io.BytesIO() if sent is None else sent.file
+    return file_name(name), io.BytesIO() if sent is None else sent

@@ -2,7 +2,7 @@
 
 from typing import IO, Any
 
-from boto3.s3.transfer import TransferConfig
+from boto3.s3.transfer import TransferConfig  # type: ignore[import-untyped]
 from storages.backends.s3 import S3Storage
 
 

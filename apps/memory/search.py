@@ -14,24 +14,39 @@ from apps.memory.store import Reader, visible
 QUERY_LENGTH = 2000
 TIMEOUT = "5s"
 
-# Ranking every memory that has a common word would take as long as the table is. So only a bounded number are
-# ranked: those with all the words, and for each word the first 200. A rare word brings in every one of its own.
+# Even looking up a common word takes as long as the table is, so only a bounded number of memories are ranked:
+# the newest 500, which also tell which words are common; 200 for each other word; and the newest with every word.
+# `IS TRUE` keeps the planner from taking the newest out of the word index.
 _BEST = r"""
-    WITH word AS (
-        SELECT '''' || replace(replace(lexeme, '\', '\\'), '''', '''''') || '''' AS quoted
-        FROM unnest(to_tsvector('english', $1)) ORDER BY positions[1] LIMIT 32
+    WITH recent AS MATERIALIZED (
+        SELECT ctid, words FROM memory_memory WHERE organization_id = $4 AND (words @@ $2::tsquery) IS TRUE
+        ORDER BY id DESC LIMIT 500
+    ), word AS MATERIALIZED (
+        SELECT quoted, quoted::tsquery AS query FROM (
+            SELECT '''' || replace(replace(lexeme, '\', '\\'), '''', '''''') || '''' AS quoted
+            FROM unnest(to_tsvector('english', $1)) ORDER BY positions[1] LIMIT 32
+        ) lexemes
     ), found AS MATERIALIZED (
-        SELECT quoted::tsquery AS query,
-            ARRAY(SELECT ctid FROM memory_memory WHERE words @@ (quoted::tsquery && $2::tsquery) LIMIT 200) AS rows
-        FROM word
+        SELECT query, rows, 1 / ln(2.0::float + coalesce(cardinality(rows), 20 * lately)) AS weight
+        FROM word, LATERAL (SELECT count(*) AS lately FROM recent WHERE words @@ query) counted, LATERAL (
+            SELECT CASE WHEN lately < 10 THEN ARRAY(
+                SELECT ctid FROM memory_memory WHERE words @@ (query && $2::tsquery) LIMIT 200
+            ) END AS rows OFFSET 0
+        ) listed
+    ), every AS MATERIALIZED (
+        SELECT string_agg(quoted, '&')::tsquery && $2::tsquery AS query FROM word
     ), whole AS (
         SELECT ctid, id FROM memory_memory
-        WHERE words @@ (SELECT string_agg(quoted, '&')::tsquery && $2::tsquery FROM word) LIMIT 5000
+        WHERE words @@ (SELECT query FROM every) AND (SELECT count(*) FROM recent, every WHERE words @@ query) < $3
+        LIMIT 5000
+    ), ranked AS MATERIALIZED (
+        SELECT id, (SELECT sum(weight) FROM found WHERE words @@ query) AS score FROM memory_memory
+        WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM recent UNION SELECT unnest(rows) FROM found
+            UNION (SELECT ctid FROM whole ORDER BY id DESC LIMIT $3)
+        ))
     )
-    SELECT id FROM memory_memory WHERE ctid = ANY(ARRAY(
-        SELECT unnest(rows) FROM found UNION (SELECT ctid FROM whole ORDER BY id DESC LIMIT $3)
-    ))
-    ORDER BY (SELECT sum(1 / ln(2.0::float + cardinality(rows))) FROM found WHERE words @@ query) DESC, id DESC LIMIT $3
+    SELECT id FROM ranked WHERE score > 0 ORDER BY score DESC, id DESC LIMIT $3
 """
 
 
@@ -41,7 +56,7 @@ def search(reader: Reader, query: str, limit: int, scope: str | None = None) -> 
     with contained(), connection.cursor() as cursor:
         # With a LIMIT, the planner would hope to find a rare word early in the table, and read all of it.
         cursor.execute("SET LOCAL enable_seqscan = off")
-        ids = [row[0] for row in sql.fetch(_BEST, fold(query[:QUERY_LENGTH]), whose, limit)]
+        ids = [row[0] for row in sql.fetch(_BEST, fold(query[:QUERY_LENGTH]), whose, limit, reader.organization_id)]
         found = visible(reader).in_bulk(ids)
         cursor.execute("SET LOCAL enable_seqscan TO DEFAULT")
     return [found[each] for each in ids if each in found]

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 
 import pytest
@@ -19,6 +20,13 @@ END
 until grep -q Serving log; do sleep 0.05; done
 """
 OPEN, RECORD = call("desktop_open", url="localhost:8123"), call("desktop_record", action="start", title="Demo")
+ASK_OVER_MCP = f"""
+import json, urllib.request
+asked = dict(id=1, method="tools/call", params=dict(name="desktop_screenshot"))
+answer = urllib.request.urlopen("{inside.DESK_URL}/mcp", json.dumps(asked).encode()).read()
+image = json.loads(answer.rpartition(b"data: ")[2])["result"]["content"][1]
+print(image["type"], image["mimeType"], image["data"][:5])
+"""
 
 
 def lower_half_is_red(user, url, tmp_path):
@@ -93,3 +101,7 @@ def test_a_recording_outlasts_a_backend_sigkill_and_a_cancel(stack, user, tmp_pa
     again = user.reply(run, f"{SERVE}{OPEN} && {RECORD}")
     assert again["status"] == "completed"
     recording_of(user, again, tmp_path)
+
+
+def test_over_mcp_a_screenshot_is_an_image(user):
+    assert user.run(f"{PYTHON} -c {shlex.quote(ASK_OVER_MCP)}")["result"] == "image image/png iVBOR\n"

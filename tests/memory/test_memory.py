@@ -55,12 +55,13 @@ def test_an_edit_is_searched_at_once_and_cannot_make_a_double(api):
 
 def test_more_words_and_rarer_words_come_first_and_then_the_newest(actor):
     keep(actor, "the staging database is on kestrel", "kestrel is slow")
-    Memory.objects.bulk_create(Memory(organization_id=actor.organization_id, text=f"database {n}") for n in range(400))
+    Memory.objects.bulk_create(Memory(organization_id=actor.organization_id, text=f"database {n}") for n in range(600))
     assert texts(search(actor, "which database has Kestrel?", 2)) == [
         "the staging database is on kestrel",
         "kestrel is slow",
     ]
-    assert texts(search(actor, "database", 2)) == ["database 399", "database 398"]
+    assert texts(search(actor, "database", 2)) == ["database 599", "database 598"]
+    assert texts(search(actor, "database 7", 1)) == ["database 7"]
 
 
 @pytest.mark.parametrize("asked", ["ÉCOLE", "o'brien", "example.com/a'b\\c", "москва", "ecole", "quoted", "东京"])

@@ -1,6 +1,3 @@
-import json
-import re
-
 import pytest
 
 from tests.desktop.test_desktop import SERVE, recording_of
@@ -38,7 +35,6 @@ def test_opencode_uses_every_tool_over_mcp_and_its_calls_outlast_a_backend_sigki
         until(lambda: any("publish_artifact" in each for each in journal_of(stack) if '"type":"call"' in each))
         stack.start()
         assert user.wait(run, 200)["result"] == "The child said grown-42"
-        assert re.search('data:image/png;base64,iVBOR|"data": ?"iVBOR', json.dumps(model.requests[-1], default=str))
     counted = ("memory.remembered", "workpiece.revised", "child.started", "child.finished", "memory.recalled")
     assert [len(user.events(run, kind)) for kind in counted] == [1] * 5
     assert [each["data"]["name"] for each in user.events(run, "artifact.published")] == ["seed", "recording.mp4"]

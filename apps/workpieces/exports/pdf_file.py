@@ -19,7 +19,7 @@ COLUMNS_ON_A_PAGE = 12
 #: ReportLab lays out the whole rest of a table or paragraph again for each page, so both go in pieces.
 ROWS_IN_A_PIECE, LETTERS_IN_A_PIECE = 200, 10_000
 HEADINGS = (1.9, 1.5, 1.25, 1.1, 1.0, 1.0)
-GRID = [("GRID", (0, 0), (-1, -1), 0.4, "#c8c8d0"), ("VALIGN", (0, 0), (-1, -1), "TOP")]
+GRID: Any = [("GRID", (0, 0), (-1, -1), 0.4, "#c8c8d0"), ("VALIGN", (0, 0), (-1, -1), "TOP")]
 
 
 def write(kind: str, title: str, content: Any) -> bytes:
@@ -77,7 +77,7 @@ def _flowables(block: Block, size: float, width: float) -> Iterator[Any]:
 
 
 def _pieces(spans: list[Span]) -> Iterator[list[Span]]:
-    piece, length = [], 0
+    piece, length = list[Span](), 0
     for span in spans:
         for start in range(0, len(span.text), LETTERS_IN_A_PIECE):
             if length >= LETTERS_IN_A_PIECE:

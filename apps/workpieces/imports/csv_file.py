@@ -24,7 +24,7 @@ def read(text: str, warnings: list[str], *, tabs: bool = False) -> list[list[she
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = "\t" if tabs else _separator(text)
-    rows, count, blanks = [], 0, 0
+    rows, count, blanks = list[list[sheets.Cell]](), 0, 0
     for fields in _rows(text, separator):
         if not (row := sheets.trimmed([field or None for field in fields])):
             blanks += bool(rows)
