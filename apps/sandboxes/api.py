@@ -45,7 +45,7 @@ class SandboxFilter(django_filters.FilterSet):
 
 
 _in_flight = Run.objects.filter(thread_id=OuterRef("thread_id"), status=Status.RUNNING, sandbox_id=OuterRef("id"))
-_holder = _in_flight.values(json=JSONObject(**{name: name for name in HolderSerializer().fields}))
+_holder = _in_flight.values(json=JSONObject(**{str(name): name for name in HolderSerializer().fields}))
 
 
 class SandboxViewSet(mixins.ListModelMixin, ScopedViewSet):

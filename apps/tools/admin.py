@@ -52,7 +52,7 @@ class ToolAdmin(SettingsAdmin):
 
 @admin.register(Task)
 class TaskAdmin(HistoryAdmin):
-    list_display = ["name", "status", "domain", "tries", "worker", "trouble", "created_at", "timeline"]
+    list_display = ["tool", "status", "domain", "tries", "worker", "trouble", "created_at", "timeline"]
     list_filter = ["status", ("stall", admin.EmptyFieldListFilter)]
     fields = [
         *("id", "name", "domain", "status", "trouble", "timeline", "creator", "pinned_to"),
@@ -62,6 +62,9 @@ class TaskAdmin(HistoryAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Task]:
         return super().get_queryset(request).defer("input", "output")
+
+    def tool(self, task: Task) -> str:
+        return format_html('<span class="whitespace-nowrap">{}</span>', task.name)
 
     @admin.display(description="Attempts")
     def tries(self, task: Task) -> int:

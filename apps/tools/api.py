@@ -70,6 +70,7 @@ class TaskFilter(django_filters.FilterSet):
     tool = django_filters.CharFilter("name")
     domain = django_filters.CharFilter()
     run_id = django_filters.UUIDFilter()
+    in_run = django_filters.BooleanFilter("run_id", "isnull", exclude=True)
     stalled = django_filters.BooleanFilter("stall", "isnull", exclude=True)
 
 

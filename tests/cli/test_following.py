@@ -21,7 +21,7 @@ def newest(user):
 
 def test_stdout_is_the_answer_and_the_exit_status_is_the_outcome(cli, user):
     assert cli("run", "printf hello", *SHELL).stdout == "hello"
-    failed = cli("run", "-", "--thread", newest(user)["url"], stdin="\ufeffecho one\r\nexit 7\r\n", exits=1)
+    failed = cli("run", "-", "--thread", newest(user)["url"], stdin="\ufeffecho one\r\ntrue\rexit 7\r\n", exits=1)
     assert failed.stdout == "one\n" and "Run failed (exit_status): The command exited with status 7." in failed.stderr
     assert cli("watch", exits=1).stdout == cli("retry", newest(user)["id"].upper(), exits=1).stdout == "one\n"
     assert len({run["thread_id"] for run in user.get("/runs")["results"]}) == 1

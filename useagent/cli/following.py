@@ -18,7 +18,7 @@ UNKNOWN = 3
 NOTES = {
     "run.reconciling": "The sandbox is not answering yet. The server is looking for it.",
     "file.changed": "Changed {path}",
-    "artifact.published": "Published {name}: {url}",
+    "artifact.published": "Published {name}",
     "branch.pushed": "Pushed {branch}",
     "child.started": "A subagent started.",
     "child.finished": "A subagent ended: {status}",
@@ -97,8 +97,9 @@ def follow(client: Client, handle: RunHandle, *, as_json: bool, verbose: bool, a
     screen = Screen(verbose=verbose)
     again = f"Follow it with `useagent watch {handle.id}`, or end it with `useagent cancel {handle.id}`."
     screen.note(f"Run {handle.id} in thread {handle.thread_id}\n{handle.run.url}")
-    if handle.run.waiting_on in ("thread", "capacity"):
-        screen.note("Queued behind the thread's earlier runs." if handle.run.waiting_on == "thread" else "Queued.")
+    if handle.run.status == "queued":
+        behind = handle.run.waiting_on == "thread"
+        screen.note("Waiting for the thread's earlier runs..." if behind else "Waiting for a sandbox...")
     try:
         for event in handle.events(after, on_outage=screen.outage):
             if as_json:

@@ -81,7 +81,8 @@ class Attempt:
     def _raised(self, error: BaseException) -> bytes:
         terminal = isinstance(error, TerminalToolError)
         reason = str(error) if terminal else "".join(traceback.format_exception_only(error)).strip()
-        trace = "".join(traceback.format_exception(error))[-TEXT_SENT:]
+        below_ours = error.__traceback__ and error.__traceback__.tb_next
+        trace = "".join(traceback.format_exception(type(error), error, below_ours))[-TEXT_SENT:]
         return self._failure(reason, terminal=terminal, logs=[{"log": trace}])
 
     def _failure(self, reason: str, *, terminal: bool, **more: Any) -> bytes:

@@ -48,14 +48,14 @@ class Deadline:
                 await outage.bear(error)
 
     async def check_workers(self, run_ids: Container[str], **params: str) -> None:
-        page = {"next": "/tasks"}
-        query = {"stalled": True, "limit": 500, **params}
-        while page["next"]:
-            found = page = await self.get(page["next"], **query)
-            query = {}
-            for task in found["results"]:
+        page = await self.get("/tasks", wait=0, stalled=True, limit=500, **params)
+        while True:
+            for task in page["results"]:
                 if task["run_id"] in run_ids:
                     raise WorkerStallError(task)
+            if not page["next"]:
+                return
+            page = await self.get(page["next"])
 
 
 class AsyncRunHandle:
@@ -141,7 +141,7 @@ async def as_completed(
                     yield handle
         if len(pending) == len(ids):
             if raise_on_stall:
-                await deadline.check_workers(pending)
+                await deadline.check_workers(pending, in_run="true")
             deadline.check()
 
 

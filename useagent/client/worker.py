@@ -202,7 +202,8 @@ class Worker:
                 self._changed.wait_for(lambda: self._results or self._over.is_set())
                 if self._over.is_set():
                     return
-                some, size = [], 0
+                some: list[bytes] = []
+                size = 0
                 for report in self._results:
                     size += len(report)
                     if some and (size > BYTES_PER_REQUEST or len(some) == REPORTS_PER_REQUEST):

@@ -1,4 +1,5 @@
 import hashlib
+import io
 import sys
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,7 @@ def choice(*names: str) -> click.Choice[str]:
 @click.option("-e", "--environment", metavar="NAME")
 @click.option("--verify", metavar="COMMAND", help="The run fails unless this passes afterwards.")
 @click.option("--slack-channel", metavar="CHANNEL", help="Post the outcome there.")
-@click.option("--notify-on", metavar="WHEN", help="Which outcomes to post.")
+@click.option("--notify-on", metavar="LIST", help="What to post, such as failed,approval. By default, all.")
 @click.option("--domain", metavar="NAME", help="Send its tool calls to the workers of this domain.")
 @click.option("--stateful/--stateless", default=None, help="Whether one worker process takes all its tool calls.")
 @click.option("--checkpoint", metavar="ID", help="Start a new thread from this checkpoint.")
@@ -56,7 +57,7 @@ def command(prompt: str, key: str | None, detach: bool, verbose: bool, as_json: 
     """Start a run and follow it. Exits with 0 only if it completed. With `-`, PROMPT is read from stdin."""
     client = connect()
     if prompt == "-":
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        prompt = io.StringIO(sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape"), newline=None).read()
     handle = client.run(prompt, key=key, **_request(client, given, repeatable=key is not None))
     if not detach:
         follow(client, handle, as_json=as_json, verbose=verbose)
