@@ -21,7 +21,7 @@ from apps.runs.models import Status
 from apps.tools.definitions import ToolSerializer, define_tool, delete_tool
 from apps.tools.models import Poller, Task, Tool
 from apps.tools.serializers import TaskSerializer, WorkerSerializer, describe
-from apps.tools.start import TaskRequest, draft, start_task
+from apps.tools.start import BatchRequest, TaskRequest, draft, drafts, start_tasks
 from apps.tools.tasks import cancel_task, unpin_task
 
 
@@ -61,8 +61,16 @@ class ToolViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destr
     @extend_schema(request=TaskRequest, parameters=[KEY_HEADER], responses={201: TaskSerializer, 200: TaskSerializer})
     @action(detail=True, methods=["post"])
     def tasks(self, request: Request, name: str) -> Response:
-        started = start_task(draft(self.actor, name, request.data, request.headers.get("Idempotency-Key")))
+        [started] = start_tasks([draft(self.actor, name, request.data, request.headers.get("Idempotency-Key"))])
         return Response(describe(started.task), status=201 if started.created else 200)
+
+    @extend_schema(request=BatchRequest, parameters=[KEY_HEADER], responses={201: TaskSerializer(many=True)})
+    @action(detail=True, methods=["post"], url_path="tasks/batch")
+    def batch(self, request: Request, name: str) -> Response:
+        """Start a task for each input, or none."""
+        started = start_tasks(drafts(self.actor, name, request.data, request.headers.get("Idempotency-Key")))
+        status = 201 if any(each.created for each in started) else 200
+        return Response({"results": [describe(each.task) for each in started], "next": None}, status=status)
 
 
 class TaskFilter(django_filters.FilterSet):

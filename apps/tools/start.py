@@ -17,7 +17,7 @@ from apps.commands.accept import MAX_KEY_LENGTH
 from apps.core import sql
 from apps.core.batch import Batch, open_batch
 from apps.core.problems import Problem, invalid, not_found
-from apps.core.rest import Strict
+from apps.core.rest import Strict, checked
 from apps.core.text import UNSTORABLE
 from apps.runs.models import Status
 from apps.sandboxes.gateway import check_input
@@ -26,6 +26,7 @@ from apps.tools.definitions import find_tool
 from apps.tools.models import MAX_LABEL, Task
 
 RECOUNT_SECONDS = 5
+MAX_BATCH = 1000
 _KNOWN_KEYS = f"""
     SELECT task.* FROM json_to_recordset($1) asked(organization_id uuid, key text), LATERAL (
         SELECT {sql.columns(Task)} FROM tools_task
@@ -38,6 +39,11 @@ _queued: dict[UUID, tuple[int, float]] = {}
 
 class TaskRequest(Strict):
     input = serializers.DictField(required=False)
+    domain = serializers.CharField(max_length=MAX_LABEL, required=False, allow_null=True, allow_blank=True)
+
+
+class BatchRequest(Strict):
+    inputs = serializers.ListField(child=serializers.DictField(), max_length=MAX_BATCH)
     domain = serializers.CharField(max_length=MAX_LABEL, required=False, allow_null=True, allow_blank=True)
 
 
@@ -60,26 +66,40 @@ def draft(actor: Actor, name: str, data: Any, key: str | None) -> Task:
     return Task(organization_id=actor.organization_id, name=name, creator=actor.name, **request)
 
 
-def start_task(task: Task) -> Started:
-    def alone() -> Started | Problem:
+def drafts(actor: Actor, name: str, data: Any, key: str | None) -> list[Task]:
+    """For a batch. Each task's key is the request's, with its place in the list."""
+    asked = checked(BatchRequest, data)
+    return [
+        draft(actor, name, {"input": each, "domain": asked.get("domain")}, key and f"{key}#{number}")
+        for number, each in enumerate(asked["inputs"])
+    ]
+
+
+def start_tasks(asked: list[Task]) -> list[Started]:
+    """All of them or none, in a transaction of their own."""
+
+    def together() -> list[Started]:
         with open_batch() as batch:
-            return start_many(batch, [task])[0]
+            started = []
+            for number, answer in enumerate(start_many(batch, asked)):
+                if isinstance(answer, Problem):
+                    place = f"Task {number} of the batch: " if len(asked) > 1 else ""
+                    raise Problem(answer.status, answer.code, place + answer.detail, **answer.extra)
+                started.append(answer)
+            return started
 
     try:
-        answer = alone()
+        return together()
     except IntegrityError:  # Another process has just used this key, so this is now a replay.
-        answer = alone()
-    if isinstance(answer, Problem):
-        raise answer
-    return answer
+        return together()
 
 
-def start_many(batch: Batch, drafts: list[Task]) -> list[Started | Problem]:
-    keys = [{"organization_id": each.organization_id, "key": each.key} for each in drafts if each.key]
+def start_many(batch: Batch, asked: list[Task]) -> list[Started | Problem]:
+    keys = [{"organization_id": each.organization_id, "key": each.key} for each in asked if each.key]
     found = sql.fetch_models(Task, _KNOWN_KEYS, msgspec.json.encode(keys).decode()) if keys else []
     known = {(task.organization_id, task.key): task for task in found}
     answers: list[Started | Problem] = []
-    for each in drafts:
+    for each in asked:
         try:
             earlier = known.get((each.organization_id, each.key)) if each.key else None
             answers.append(_replay(earlier, each) if earlier else _start(batch, each))

@@ -43,7 +43,10 @@ def measure():
         fresh = _delays(client)
         yield Figure("Task started to a waiting worker's body, median", statistics.median(fresh), "ms", "under 10")
         yield Figure("Task started to a waiting worker's body, p99", percentile(fresh, 0.99), "ms")
-        yield Figure("Empty tasks, started, run and reported", _rate(stack, user), "/s", "at least 1,500")
+        single = _rate(stack, user, lambda: uvloop.run(_start_all(stack.port, user.key)))
+        yield Figure("Empty tasks run and reported, each started by its own request", single, "/s", "at least 1,500")
+        batched = _rate(stack, user, lambda: [client.tasks("empty", [{}] * 500) for _ in range(TASKS // 500)])
+        yield Figure("Empty tasks run and reported, started 500 to a request", batched, "/s", "at least 1,500")
         query(stack, FILL, STORED)
         query(stack, "CHECKPOINT")
         name = f"Task started to body with {STORED:,} finished tasks stored, median"
@@ -62,21 +65,21 @@ def _delays(client):
     return delays[50:]
 
 
-def _rate(stack, user):
-    """One `useagent worker` process, and one request with an idempotency key for each task."""
+def _rate(stack, user, start):
+    """From the first start to the last stored result, with one `useagent worker` process. Each task has a key."""
     command = [*stack.command, "worker", "tests.benchmarks.worker_tools", "--concurrency", "64"]
+    query(stack, "TRUNCATE tools_task, tools_poller")
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=stack.env, stderr=subprocess.DEVNULL) as worker:
         try:
-            until(lambda: any(each["tool"] == "empty" for each in user.get("/workers")["results"]))
-            began = time.perf_counter()
-            uvloop.run(_start_all(stack.port, user.key))
-            until(lambda: not user.get("/tasks", status="queued,running", limit=1)["results"])
-            seconds = time.perf_counter() - began
+            until(lambda: any(f":{worker.pid}:" in each["worker"] for each in user.get("/workers")["results"]))
+            began = time.time()
+            start()
+            until(lambda: not query(stack, "SELECT 1 FROM tools_task WHERE due_at IS NOT NULL LIMIT 1"), 300)
         finally:
             worker.terminate()
-    done = "SELECT count(*) FROM tools_task WHERE name = 'empty' AND status = 'completed'"
-    assert query(stack, done) == [(TASKS,)]
-    return TASKS / seconds
+    [(count, last)] = query(stack, "SELECT count(*), max(finished_at) FROM tools_task WHERE status = 'completed'")
+    assert count == TASKS
+    return TASKS / (last.timestamp() - began)
 
 
 async def _start_all(port, key):

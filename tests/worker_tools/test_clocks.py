@@ -15,7 +15,7 @@ from apps.tools.claim import Poll, Queue, claim_many
 from apps.tools.definitions import define_tool
 from apps.tools.models import Task
 from apps.tools.reports import read_reports, report_many
-from apps.tools.start import draft, start_task
+from apps.tools.start import draft, start_tasks
 from apps.tools.tasks import cancel_task
 
 
@@ -27,7 +27,7 @@ class Server:
 
     def start(self, domain="", **options):
         define_tool(self.actor, "job", options, partial=True)
-        return start_task(draft(self.actor, "job", {"domain": domain}, None)).task
+        return start_tasks([draft(self.actor, "job", {"domain": domain}, None)])[0].task
 
     def poll(self, worker="a", count=1, domain=""):
         queue = Queue(self.actor.organization_id, "job", domain)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from useagent import ApiError, WorkerStallError
+from useagent import ApiError, WorkerStallError, tool
 from useagent.journeys.stack import until
 
 
@@ -19,6 +19,20 @@ def test_a_key_gives_one_task_however_it_is_sent(user, client):
     large = {"text": "x" * 100_000}
     assert client.task("job", large, key="l").id == client.task("job", large, key="l").id
     assert len(user.get("/tasks")["results"]) == 2
+
+
+def test_a_batch_starts_whole_or_not_at_all_and_only_once(user, client, serve):
+    @tool
+    def square(n: int):
+        return n * n
+
+    serve(square)
+    with pytest.raises(ApiError, match=r"Task 1 of the batch: input\.n"):
+        client.tasks("square", [{"n": 1}, {"n": "two"}])
+    assert user.get("/tasks")["results"] == []
+    first, again = (client.tasks("square", [{"n": n} for n in range(30)], key="k") for _ in range(2))
+    assert [each.id for each in first] == [each.id for each in again]
+    assert [each.wait(raise_on_stall=False).output for each in first] == [n * n for n in range(30)]
 
 
 def test_each_task_goes_to_one_of_many_waiting_workers_in_its_domain(user, client, by_hand):

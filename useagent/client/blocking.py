@@ -138,5 +138,10 @@ class Client:
     ) -> TaskHandle:
         return TaskHandle(_now(self._calls.task(tool, input, domain=domain, key=key)))
 
+    def tasks(
+        self, tool: str, inputs: Iterable[Json], *, domain: str | None = None, key: str | None = None
+    ) -> list[TaskHandle]:
+        return [TaskHandle(each) for each in _now(self._calls.tasks(tool, inputs, domain=domain, key=key))]
+
     def get_task(self, task_id: str) -> TaskHandle:
         return TaskHandle(_now(self._calls.get_task(task_id)))

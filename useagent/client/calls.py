@@ -83,5 +83,13 @@ class AsyncClient:
         task = await self.request("POST", path, request, key=new_key() if key is None else key)
         return AsyncTaskHandle(self.connection, Task(task))
 
+    async def tasks(
+        self, tool: str, inputs: Iterable[Json], *, domain: str | None = None, key: str | None = None
+    ) -> list[AsyncTaskHandle]:
+        """Start up to a thousand tasks in one request: all of them, or none."""
+        path, request = f"/tools/{quote(tool, safe='')}/tasks/batch", {"inputs": list(inputs), "domain": domain}
+        started = await self.request("POST", path, request, key=new_key() if key is None else key)
+        return [AsyncTaskHandle(self.connection, Task(task)) for task in started["results"]]
+
     async def get_task(self, task_id: str) -> AsyncTaskHandle:
         return AsyncTaskHandle(self.connection, Task(await self.request("GET", f"/tasks/{quote(task_id, safe='')}")))
