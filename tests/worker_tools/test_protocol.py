@@ -161,6 +161,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.journey
 def test_an_unmodified_conductor_python_worker_serves_our_tasks(user, client, spawn, tmp_path):
     (tmp_path / "theirs.py").write_text(CONDUCTOR)
     user.put("/tools/job", description="Kept.")

@@ -151,6 +151,7 @@ def test_a_revoked_key_stops_the_worker_with_the_cause(user):
         worker.stop()
 
 
+@pytest.mark.journey
 @pytest.mark.parametrize("point", ["tools.after_claim", "tools.before_result"])
 def test_a_backend_crash_costs_no_attempt(serve, client, stack, point):
     calls = []
