@@ -1,5 +1,6 @@
 """The browser's form. It only reshapes what was typed: the REST serializer and the door do the checking."""
 
+import json
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -36,7 +37,7 @@ class ScheduleForm(forms.Form):
     same_thread = forms.TypedChoiceField(
         label="Thread", choices=[(False, "A new one each time"), (True, "Always the same")], coerce="True".__eq__
     )
-    more = forms.JSONField(
+    more = forms.CharField(
         label="Other run options",
         required=False,
         widget=forms.Textarea({"rows": 2, "placeholder": '{"limits": {"max_cost_usd": 2}}'}),
@@ -48,7 +49,11 @@ class ScheduleForm(forms.Form):
         self.schedule = schedule
 
     def clean_more(self) -> dict[str, Any]:
-        if not isinstance(more := self.cleaned_data["more"] or {}, dict):
+        try:
+            more = parse_json(self.cleaned_data["more"].encode() or b"{}")
+        except Problem as problem:
+            raise forms.ValidationError(problem.detail) from None
+        if not isinstance(more, dict):
             raise forms.ValidationError("Enter a JSON object.")
         return more
 
@@ -73,7 +78,7 @@ class ScheduleForm(forms.Form):
 
     def _run(self) -> dict[str, Any]:
         typed = self.cleaned_data
-        run = parse_json(self.data["more"].encode()) if typed["more"] else {}
+        run = dict(typed["more"])
         run["prompt"] = typed["prompt"].replace("\r\n", "\n")
         if typed["engine"]:
             run["engine"] = typed["engine"]
@@ -97,4 +102,4 @@ def _initial(schedule: Schedule) -> dict[str, Any]:
         initial["repository"] = run.pop("repos")[0]["url"]
     if list(run.get("notify", {})) == ["slack_channel"]:
         initial["slack_channel"] = run.pop("notify")["slack_channel"]
-    return initial | {"more": run or None}
+    return initial | {"more": json.dumps(run, ensure_ascii=False) if run else ""}

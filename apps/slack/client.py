@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from apps.accounts.encryption import decrypt
-from apps.core import outbox
+from apps.core import outbox, sql
 from apps.core.text import clip, storable
 from apps.slack import marks
 from apps.slack.models import Workspace
@@ -25,6 +25,7 @@ FIXES = {
     "missing_scope": "Give the app the scopes in the manifest, and install it again.",
     "invalid_auth": "The token is wrong or revoked. Connect Slack with a new one.",
 }
+_WORKSPACE = f"SELECT {sql.columns(Workspace)} FROM slack_workspace WHERE organization_id = $1"
 
 
 class Refused(outbox.Hopeless):
@@ -74,7 +75,7 @@ def _sort(method: str, response: Any) -> Exception:
 
 
 def connected(organization_id: UUID) -> Workspace | None:
-    return Workspace.objects.filter(organization_id=organization_id).exclude(encrypted_bot_token="").first()
+    return next((each for each in sql.fetch_models(Workspace, _WORKSPACE, organization_id) if each.connected), None)
 
 
 def workspace_for(organization_id: UUID) -> Workspace:

@@ -7,15 +7,22 @@ from django.conf import settings
 from django.core import signing
 from django.db import transaction
 
-from apps.accounts.actors import Actor, current_members, member_actor
+from apps.accounts.actors import Actor, current_members
 from apps.accounts.audit import audit
 from apps.accounts.models import Member, Role
+from apps.core import sql
 from apps.core.problems import Problem
 from apps.slack import mrkdwn
 from apps.slack.models import Link, Workspace
 
 LINK_LIFE = timedelta(hours=1)
 _SALT = "slack.link"
+_MEMBER = """
+    SELECT member.id, account.username, member.role, account.is_superuser FROM slack_link link
+    JOIN accounts_member member ON member.id = link.member_id AND member.removed_at IS NULL
+    JOIN auth_user account ON account.id = member.user_id AND account.is_active
+    WHERE link.organization_id = $1 AND link.slack_user_id = $2
+"""
 
 
 class Unlinked(Problem):
@@ -24,12 +31,12 @@ class Unlinked(Problem):
 
 def actor_for(workspace: Workspace, user: str) -> Actor:
     """Raises a `Problem` unless this Slack user may start, stop and approve runs."""
-    linked = Link.objects.filter(organization_id=workspace.organization_id, slack_user_id=user)
-    if not (member := current_members().filter(id__in=linked.values("member_id")).first()):
+    if not (found := sql.fetch(_MEMBER, workspace.organization_id, user)):
         token = signing.dumps([str(workspace.organization_id), workspace.team_id, user], salt=_SALT)
         link = mrkdwn.link(f"{settings.PUBLIC_URL}/slack/link/{token}", "Link your Slack account")
         raise Unlinked(403, "not_linked", f"{link} to your UseAgent account, then try again. The link lasts an hour.")
-    actor = member_actor(member)
+    member_id, name, role, superuser = found[0]
+    actor = Actor(workspace.organization_id, member_id, name, role, superuser=superuser)
     actor.require(Role.MEMBER)
     return actor
 

@@ -18,6 +18,14 @@ from apps.slack.models import Channel, Conversation, Post, Workspace
 #: Other subtypes are edits, deletions, joins and the like.
 SAID = (None, "file_share", "thread_broadcast")
 FILE_TRIES = 5  # Over 40 s. Somebody is waiting, and had better be told.
+# Prepared, because building these with the ORM took longer than accepting the run.
+_CONVERSATION = f"""
+    SELECT {sql.columns(Conversation)} FROM slack_conversation
+    WHERE organization_id = $1 AND channel_id = $2 AND root_ts = $3 AND root_ts <> ''
+"""
+_DEFERRED = (
+    "SELECT 1 FROM core_outboxrow WHERE kind = 'slack.message' AND lane = $1 AND lane <> '' AND NOT dead LIMIT 1"
+)
 
 
 class File(msgspec.Struct):
@@ -52,7 +60,7 @@ def hear(workspace: Workspace, message: Message) -> None:
     lane = _lane(workspace, message)
     with open_batch() as batch:
         sql.lock(lane)
-        behind = OutboxRow.objects.filter(kind="slack.message", lane=lane, dead=False).exclude(lane="").exists()
+        behind = sql.fetch(_DEFERRED, lane)
         conversation = _conversation(workspace, message)
         # The reply may be to a message of ours whose id a crash has kept us from recording.
         early = not conversation and message.parent_user_id == workspace.bot_user_id
@@ -154,8 +162,8 @@ def _addressed(workspace: Workspace, message: Message) -> bool:
 
 
 def _conversation(workspace: Workspace, message: Message) -> Conversation | None:
-    ours = Conversation.objects.filter(organization_id=workspace.organization_id, channel_id=message.channel)
-    return ours.exclude(root_ts="").filter(root_ts=message.root_ts).first()
+    found = sql.fetch_models(Conversation, _CONVERSATION, workspace.organization_id, message.channel, message.root_ts)
+    return found[0] if found else None
 
 
 def _key(workspace: Workspace, message: Message) -> str:

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.tools import gate, query, workspace
+from tests.tools import gate, owner_of, query, workspace
 from useagent.journeys.stack import until
 
 
@@ -46,3 +46,18 @@ def test_after_an_outage_one_run_catches_up_and_is_not_overlapped(stack, user):
     assert (missed["reason"], missed["count"] >= 1440, ran["run_id"]) == ("missed", True, started["id"])
     assert {each["reason"] for each in skipped} == {"overlap"}
     assert len(user.get("/runs")["results"]) == 1
+
+
+@pytest.mark.journey
+def test_two_replicas_fire_each_schedule_once(make_stack):
+    first = make_stack()
+    make_stack(first.home, DATABASE_URL=first.database_url)
+    query(first, "UPDATE accounts_organization SET paused = true")
+    owner_of(first).post("/schedules", name="one", cron="0 0 29 2 *", run={"prompt": "true", "engine": "shell"})
+    copy = "jsonb_populate_record(old, jsonb_build_object('id', gen_random_uuid(), 'name', n)) new"
+    rows = f"schedules_schedule old, generate_series(2, 1000) n, {copy}"
+    query(first, f"INSERT INTO schedules_schedule SELECT new.* FROM {rows}")
+    query(first, "UPDATE schedules_schedule SET next_at = now()")
+    until(lambda: not query(first, "SELECT 1 FROM schedules_schedule WHERE next_at <= now()"), 120)
+    assert query(first, "SELECT count(*), count(DISTINCT metadata) FROM runs_run") == [(1000, 1000)]
+    assert query(first, "SELECT outcome, count(*) FROM schedules_firing GROUP BY 1") == [("started", 1000)]
