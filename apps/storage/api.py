@@ -27,6 +27,7 @@ from apps.storage.models import Checkpoint, Progress, Retention
 
 class CheckpointSerializer(serializers.ModelSerializer[Checkpoint]):
     thread_id = serializers.UUIDField()
+    status = serializers.CharField(help_text=", ".join(Progress.values))
 
     class Meta:
         model = Checkpoint

@@ -29,7 +29,7 @@ from apps.tools.models import Task
 
 ROWS_PER_COMMIT = 500
 #: Outbox rows that only tidy the database.
-HARMLESS = ("canonicalize", deletion.PURGE, "schedules.run_ended")
+HARMLESS = ("canonicalize", deletion.PURGE, "schedules.run_ended", "cancel_children")
 HELD = "Held after a restore, since it may have been done after the backup was taken. Retry it if it was not."
 UNSETTLED = "The server was restored from a backup, in which this had not ended. It may have ended since."
 

@@ -26,7 +26,9 @@ class Cluster:
         self.files, self.running, self.url = folder, running, f"https://127.0.0.1:{free_port()}"
         self.tokens = {name: secrets.token_hex() for name in USERS}
         self.start_api_server()
-        self.client = Client(KubeConfig.from_file(self.config_for("admin")), namespace=NAMESPACE, trust_env=False)
+        self.client = Client(
+            KubeConfig.from_file(self.config_for("admin")), namespace=NAMESPACE, trust_env=False, timeout=60
+        )
         self.start("kube-scheduler", kubeconfig=self.config_for("admin"), secure_port=0, leader_elect="false")
         for manifest in sorted(ROOT.glob("deploy/kubernetes/*.yaml")):
             for wanted in codecs.load_all_yaml(manifest.read_text()):
@@ -78,7 +80,9 @@ class Cluster:
 
     def ask(self, method, path, **options):
         headers = {"Authorization": f"Bearer {self.tokens['admin']}", **options.pop("headers", {})}
-        return httpx.request(method, self.url + path, headers=headers, verify=False, trust_env=False, **options)
+        return httpx.request(
+            method, self.url + path, headers=headers, verify=False, timeout=60, trust_env=False, **options
+        )
 
     def config_for(self, user):
         server = {"server": self.url, "certificate-authority": str(self.files / "apiserver.crt")}

@@ -5,7 +5,7 @@ import subprocess
 import threading
 from contextlib import suppress
 
-from lightkube import ApiError
+import httpx2
 from lightkube.resources.core_v1 import Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret
 from lightkube.types import PatchType
 
@@ -21,11 +21,13 @@ class Kubelet(threading.Thread):
         client.create(Node.from_dict({"metadata": {"name": NODE}, "status": {"capacity": ROOM, "allocatable": ROOM}}))
 
     def run(self):
-        while not self.over.wait(0.1):
-            for kind, tend in ((PersistentVolumeClaim, self.provision), (Pod, self.tend)):
-                for found in self.client.list(kind):
-                    with suppress(ApiError):  # It was deleted just now.
-                        tend(found)
+        while not self.over.wait(0.2):
+            # Something was deleted just now, or the API server is slow.
+            with suppress(httpx2.HTTPError):
+                for claim in self.client.list(PersistentVolumeClaim):
+                    self.provision(claim)
+                for pod in self.client.list(Pod):
+                    self.tend(pod)
         for process in self.processes.values():
             process.kill()
 
@@ -36,13 +38,14 @@ class Kubelet(threading.Thread):
         name, spec = claim.metadata.name, claim.spec
         if not spec.volumeName:
             path = self.folder / claim.metadata.uid
-            path.mkdir()
+            path.mkdir(exist_ok=True)
             volume = {
                 "capacity": spec.resources.requests,
                 "accessModes": spec.accessModes,
                 "hostPath": {"path": str(path)},
             }
-            self.client.create(PersistentVolume.from_dict({"metadata": {"name": path.name}, "spec": volume}))
+            made = PersistentVolume.from_dict({"metadata": {"name": path.name}, "spec": volume})
+            self.client.apply(made, field_manager="provisioner")
             bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
             self.patch(PersistentVolumeClaim, name, metadata=bound, spec={"volumeName": path.name})
 
@@ -60,7 +63,7 @@ class Kubelet(threading.Thread):
             self.report(pod, "Failed" if process.returncode else "Succeeded", ended)
         elif pod.spec.nodeName and not pod.status.containerStatuses:
             if container.image in self.images:
-                self.processes[name] = self.launch(pod, container)
+                self.processes[name] = process or self.launch(pod, container)
                 self.report(pod, "Running", {"running": {}})
             else:
                 stuck = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{container.image}"'}

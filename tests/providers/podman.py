@@ -69,8 +69,8 @@ class Podman:
 def podman(root):
     with tempfile.TemporaryDirectory(prefix="podman-") as folder:
         made = Podman(folder)
-        made.load(root)
         try:
+            made.load(root)
             yield made
         finally:
             made("rm", "--all", "--force", "--time=0")

@@ -73,7 +73,7 @@ def test_the_journal_of_a_keeper_that_died_unheard_is_adopted(site):
 def test_a_thread_is_paused_resumed_after_a_lost_disk_and_deleted_without_a_trace(site):
     user, first = site.user, site.user.run("echo kept > file; echo too > ~/file")
     old_sandbox, old_workspace = site.ids(first)
-    assert save(user, first, "pause")["status"] == "saved"
+    assert save(user, first, "pause")["failure"] == ""
     assert user.reply(first, "cat file ~/file; touch unsaved")["result"] == "kept\ntoo\n"
     sandbox, workspace = site.ids(first)
     site.runtime.kill(sandbox)
