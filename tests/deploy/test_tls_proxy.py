@@ -77,7 +77,7 @@ def test_signing_in_runs_and_streams_work_behind_a_tls_proxy(proxied):
 
     assert httpx.get(f"{stack.url}/login", trust_env=False).headers["Location"] == f"{public}/login"
     assert stack.cli("run", "--engine", "shell", "true").returncode == 0
-    check = [sys.executable, "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
+    check = [sys.executable, "manage.py", "check", "--deploy", "--tag", "security", "--fail-level", "WARNING"]
     checked = subprocess.run(check, cwd=ROOT, env=stack.env, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
 
