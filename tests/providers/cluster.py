@@ -29,7 +29,7 @@ class Cluster:
         self.client = Client(
             KubeConfig.from_file(self.config_for("admin")), namespace=NAMESPACE, trust_env=False, timeout=60
         )
-        self.start("kube-scheduler", kubeconfig=self.config_for("admin"), secure_port=0, leader_elect="false")
+        self.start_scheduler()
         for manifest in sorted(ROOT.glob("deploy/kubernetes/*.yaml")):
             for wanted in codecs.load_all_yaml(manifest.read_text()):
                 self.client.create(wanted)
@@ -77,6 +77,18 @@ class Cluster:
                 return self.ask("GET", "/readyz").status_code == 200
 
         until(ready, 120, "kube-apiserver")
+
+    def start_scheduler(self):
+        # These would wait for news from the volume controller, which is not running.
+        off = [{"name": name} for name in ("VolumeBinding", "VolumeRestrictions", "VolumeZone", "NodeVolumeLimits")]
+        config = {
+            **{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"},
+            "clientConnection": {"kubeconfig": str(self.config_for("admin"))},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"plugins": {"multiPoint": {"disabled": off}}}],
+        }
+        (self.files / "scheduler").write_text(json.dumps(config))
+        self.start("kube-scheduler", config="scheduler", secure_port=0)
 
     def ask(self, method, path, **options):
         headers = {"Authorization": f"Bearer {self.tokens['admin']}", **options.pop("headers", {})}

@@ -24,9 +24,10 @@ class Kubelet(threading.Thread):
         while not self.over.wait(0.2):
             # Something was deleted just now, or the API server is slow.
             with suppress(httpx2.HTTPError):
+                pods = list(self.client.list(Pod))  # First, so that the claim of each is among those below.
                 for claim in self.client.list(PersistentVolumeClaim):
                     self.provision(claim)
-                for pod in self.client.list(Pod):
+                for pod in pods:
                     self.tend(pod)
         for process in self.processes.values():
             process.kill()
