@@ -171,7 +171,7 @@ class Courier:
         self._thread: Thread | None = None
 
     def ready(self) -> list[UUID]:
-        asked = {"kind": self.kind, "threads": self.threads, "width": self.width, "free": NO_LANE}
+        asked: dict[str, Any] = {"kind": self.kind, "threads": self.threads, "width": self.width, "free": NO_LANE}
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off")
             cursor.execute(_READY, {**asked, "now": timezone.now()})
