@@ -35,7 +35,7 @@ class TaskSerializer(serializers.Serializer[Task]):
     domain = serializers.CharField(allow_null=True)
     run_id = serializers.UUIDField(allow_null=True)
     creator = serializers.CharField()
-    status = serializers.ChoiceField(Status.choices)
+    status = serializers.CharField(help_text=", ".join(Status.values))
     stalled = serializers.BooleanField()
     stall = StallSerializer(allow_null=True)
     pinned_to = serializers.CharField(allow_null=True)
