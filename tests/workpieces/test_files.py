@@ -57,6 +57,8 @@ Notes: speak slowly
         CLEAN.replace("\n", "\r").encode("cp1252"),
         f"\n{CLEAN}\n,,,\n,,,\n".replace("day\n", "day,,\n\n").encode(),
         GERMAN.encode(),
+        GERMAN.replace("-7,00", "7,00-").replace("day\n", "day\n  \n").encode(),
+        CLEAN.replace("-7", "(7.00)").replace("1234.5", "\uff11\uff12\uff13\uff14\uff0e\uff15").encode(),
         f"sep=;\n{GERMAN}".encode(),
         GERMAN.replace(";", "\t").encode("utf-16"),
         CLEAN.replace("1234.5", '"1,234.50"')

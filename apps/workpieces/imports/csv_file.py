@@ -38,14 +38,15 @@ def read(text: str, warnings: list[str], *, tabs: bool = False) -> list[list[she
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    """A line with nothing on it is no row. One with only separators is an empty row."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=True)
-    line = 1
+    """A line with nothing but spaces is no row. One with only separators is an empty row."""
+    source = io.StringIO(text)
+    reader = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)
+    line, start = 1, 0
     try:
         for fields in reader:
-            if fields:
+            if len(fields) > 1 or text[start : source.tell()].strip():
                 yield fields
-            line = reader.line_num + 1
+            line, start = reader.line_num + 1, source.tell()
     except csv.Error as error:
         raise unreadable(f"The row at line {line} has a stray or unclosed quotation mark ({error}).") from None
 

@@ -13,6 +13,8 @@ from apps.workpieces.exports.csv_file import RUNNABLE
 #: Gives a cell, or None for text that it does not understand.
 Reading = Callable[[str], Any]
 _SPACES = " \u00a0\u202f'"
+_WIDE = {0x2212: "-", **{0xFEE0 + ord(each): each for each in "0123456789.,+-"}}
+_OWED = re.compile(r"\((\d+[.,].*)\)|(\d+[.,].*)-")
 _CODE = re.compile(r"0\d+|\+\d{7,}|\d{16,}", re.ASCII)
 _TIME = r"(?:[ T](\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?)?"
 _DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d?){_TIME}", re.ASCII | re.IGNORECASE)
@@ -24,8 +26,15 @@ def _number_pattern(point: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"([-+]?)({whole})(?:[{point}](\d+))?([eE][-+]\d\d?)?", re.ASCII)
 
 
+def _plain(text: str) -> str:
+    """With ASCII digits, and with a minus sign in front where accountants have brackets or one behind."""
+    text = text.translate(_WIDE)
+    owed = _OWED.fullmatch(text)
+    return f"-{owed[1] or owed[2]}" if owed else text
+
+
 def _number(pattern: re.Pattern[str], text: str) -> float | None:
-    if len(text) > 40 or not (found := pattern.fullmatch(text.replace("\u2212", "-"))):
+    if len(text) > 40 or not (found := pattern.fullmatch(_plain(text))):
         return None
     sign, whole, fraction, exponent = found.groups("")
     whole = re.sub(r"\D", "", whole)
