@@ -78,8 +78,8 @@ class RunAdmin(AskingAdmin):
         try:
             wanted = uuid.UUID(term.strip())
         except ValueError:
-            newest = runs.filter(id__in=runs.order_by("-id").values("id")[:SEARCHED_RUNS])
-            return super().get_search_results(request, newest if term else runs, term)
+            beyond = term and runs.order_by("-id").values_list("id", flat=True)[SEARCHED_RUNS:].first()
+            return super().get_search_results(request, runs.filter(id__gt=beyond) if beyond else runs, term)
         return runs.filter(id=wanted) | runs.filter(thread_id=wanted), False
 
     @display(description="Status", label=STATUS_LABELS)

@@ -14,7 +14,7 @@ PICTURE = Path(__file__).parents[2] / "docs" / "screenshot.png"
 def main():
     with serving() as (stack, user), chromium() as browser:
         _, waiting = scene.play(user)
-        page = new_page(browser, stack.url, [], viewport={"width": 1200, "height": 960}, device_scale_factor=1.5)
+        page = new_page(browser, stack.url, [], viewport={"width": 1200, "height": 985}, device_scale_factor=1.5)
         sign_in_as_superuser(page, stack)
         page.goto(waiting["url"])
         expect(page.locator("#needs-you")).to_have_text("1")
