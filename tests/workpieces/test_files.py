@@ -202,3 +202,8 @@ def test_every_export_opens_in_libreoffice_with_its_text(api, make, tmp_path):
         assert [each for each in ["Łódź", *wanted] if each not in text] == [], name
     assert "900" in seen["spreadsheet-xlsx"]
     assert "speak slowly" not in seen["presentation-pptx"]
+
+
+def test_a_docx_of_too_many_links_is_refused():
+    with pytest.raises(Problem, match="2,000 links"):
+        docx_file.write("document", "t", "[a](http://x) " * 2001)

@@ -7,9 +7,12 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, RGBColor
 
+from apps.core.problems import Problem
 from apps.workpieces.blocks import Block, Span, parse
 
 INDENT = 0.25
+#: python-docx compares each new link with all before it.
+MAX_LINKS = 2000
 
 
 def write(kind: str, title: str, content: str) -> bytes:
@@ -20,7 +23,11 @@ def write(kind: str, title: str, content: str) -> bytes:
     names = ["Quote", "List Bullet", *(f"Heading {level}" for level in range(1, 7))]
     styles = {name: document.styles[name].style_id for name in names}
     end = document.add_paragraph()
-    for block in parse(content):
+    blocks = parse(content)
+    lines = (line for block in blocks for line in (block.spans, *(cell for row in block.rows for cell in row)))
+    if sum(bool(span.link) for line in lines for span in line) > MAX_LINKS:
+        raise Problem(413, "too_large", f"A DOCX may have {MAX_LINKS:,} links. Export it as pdf or md.")
+    for block in blocks:
         if block.kind == "table":
             end._p.addprevious(_table(document, block))
             end.insert_paragraph_before()
