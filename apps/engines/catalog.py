@@ -68,10 +68,12 @@ def _opencode(modules: str, model: str, api: str) -> Start:
         "openai": ("openai", ""),
         "compatible": ("openai-compatible", ""),
     }[api]
+    # A vendor's models all take images. Another server's may refuse a request that has one.
+    sight = {} if api == "compatible" else {"modalities": {"input": ["text", "image"], "output": ["text"]}}
     provider = {
         "npm": f"@ai-sdk/{package}",
         "options": {"baseURL": RELAY + path, "apiKey": NO_KEY},
-        "models": {model: {"tool_call": True, "limit": {"context": 128_000, "output": 16_000}}},
+        "models": {model: {"tool_call": True, **sight, "limit": {"context": 128_000, "output": 16_000}}},
     }
     config = {
         "model": f"relay/{model}",
@@ -80,9 +82,10 @@ def _opencode(modules: str, model: str, api: str) -> Start:
         "share": "disabled",
         "snapshot": False,
         "agent": {"title": {"disable": True}},
-        "permission": dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask"),
+        "permission": dict.fromkeys(("external_directory", "doom_loop", "read"), "allow"),
         "experimental": {"continue_loop_on_deny": True, "mcp_timeout": TOOL_SECONDS * 1000},
     }
+    asked = dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask")
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
     command = [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"]
@@ -92,6 +95,8 @@ def _opencode(modules: str, model: str, api: str) -> Start:
     return {
         "command": _prepared(command, ".config/opencode/package-lock.json", lock, first=tidy),
         "env": {**env, "OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
+        # Only when it must ask: on a busy machine it can lose the answer, and then waits for ever.
+        "asking_env": {"OPENCODE_CONFIG_CONTENT": json.dumps(config | {"permission": asked})},
         "setup": [_choose(f"relay/{model}")],
     }
 

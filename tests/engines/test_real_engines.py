@@ -159,7 +159,9 @@ def test_a_wrong_model_is_named_and_a_lost_conversation_is_told(stack, user, mod
 
 def test_an_endless_loop_stops_at_the_cap_through_a_restart(stack, user, model):
     step = shell(f"echo x >> calls; [ $(wc -l < calls) != 3 ] || {gate('go')}")
-    run = user.submit(model.script(step, forever=True), engine=model.connect(user), limits={"max_tool_calls": 6})
+    run = user.submit(
+        model.script(step, forever=True), engine=model.connect(user, "claude"), limits={"max_tool_calls": 6}
+    )
     calls = workspace(stack, run) / "calls"
     until(lambda: calls.exists() and calls.read_text() == "x\n" * 3, 90)
     stack.restart()
