@@ -29,7 +29,7 @@ def fill(world):
     user.post(
         "/connections", provider="ours", base_url=f"{world.lab.model.url}/v1", model="m", check=False, default=False
     )
-    world.run(shell("true"))
+    user.post(f"/threads/{world.run(shell('true'))['thread_id']}/checkpoint?wait=60")
 
 
 def rows(user, path):
