@@ -46,7 +46,7 @@ def opening(run: Run) -> Message:
     except Problem as problem:
         failure = {"code": "engine_error", "message": problem.detail}
     except Exception:
-        log.exception("Run %s could not be prepared", run.id)
+        log.exception("A run could not be prepared", extra={"run_id": run.id, "thread_id": run.thread_id})
         failure = {
             "code": "engine_error",
             "message": "The run could not be prepared. The server's log says why.",

@@ -83,7 +83,7 @@ def launch(start: Start) -> None:
     try:
         provider().start(start)
     except Exception as error:  # Its first probe will find it dead, and give its run another.
-        logger.warning("Sandbox %s did not start: %r", start.sandbox.id, error)
+        logger.warning("A sandbox did not start: %r", error, extra=start.sandbox.log_fields)
         Sandbox.objects.filter(id=start.sandbox.id, reason="").update(reason=clip(str(error), 500))
 
 

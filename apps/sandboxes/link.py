@@ -49,7 +49,7 @@ class Link:
         try:
             await first_of(self._listen(), self._acknowledge(), self._instruct())
         except (Gap, ValueError, LookupError, TypeError) as error:
-            log.warning("The link of sandbox %s starts again after: %r", self._sandbox.id, error)
+            log.warning("A link starts again after: %r", error, extra=self._sandbox.log_fields)
         finally:
             while not self._commits.empty():
                 self._commits.get_nowait()[1].cancel()

@@ -72,6 +72,10 @@ class Sandbox(Record):
     def __str__(self) -> str:
         return str(self.id)
 
+    @property
+    def log_fields(self) -> dict[str, object]:
+        return {"sandbox_id": self.id, "thread_id": self.thread_id}
+
 
 class Replica(models.Model):
     """One `useagent serve`, as it last reported itself."""
