@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-import jsonschema
 from django.db import InterfaceError, OperationalError
-from referencing import Registry
 
 from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
 from apps.core.hooks import Hook
-from apps.core.problems import Problem, as_problem, invalid
+from apps.core.problems import Problem, as_problem
+from apps.core.schemas import check_input
 from apps.core.text import clip
 from apps.engines.translate import Frame
 from apps.runs import state
@@ -74,13 +73,6 @@ def catalog(run: Run) -> list[dict[str, Any]]:
 @tool("_list", "The catalog.", {})
 def _list(batch: Batch, run: Run, call: GatewayCall) -> Any:
     return catalog(run)
-
-
-def check_input(schema: dict[str, Any], value: Any) -> None:
-    # With no registry given, jsonschema would fetch any URL that a `$ref` names.
-    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
-    if error := jsonschema.exceptions.best_match(validator.iter_errors(value)):
-        raise invalid(".".join(["input", *map(str, error.absolute_path)]), clip(error.message, 300))
 
 
 def answer(batch: Batch, run: Run, call_id: UUID, *, result: Any = None, error: Problem | None = None) -> None:

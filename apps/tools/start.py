@@ -18,9 +18,9 @@ from apps.core import sql
 from apps.core.batch import Batch, open_batch
 from apps.core.problems import Problem, invalid, not_found
 from apps.core.rest import Strict, checked
+from apps.core.schemas import check_input
 from apps.core.text import UNSTORABLE
 from apps.runs.models import Status
-from apps.sandboxes.gateway import check_input
 from apps.tools import tasks
 from apps.tools.definitions import find_tool
 from apps.tools.models import MAX_LABEL, Task

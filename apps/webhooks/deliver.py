@@ -44,7 +44,7 @@ def guard() -> Guard:
 def add(batch: Batch, webhook: Webhook, event: str, data: dict[str, Any]) -> Delivery:
     body = msgspec.json.encode({"type": event, "timestamp": batch.now, "data": data}).decode()
     owned = {"organization_id": webhook.organization_id, "webhook": webhook}
-    delivery = Delivery(event=event, body=body, queued_at=batch.now, **owned)
+    delivery = Delivery(event=event, body=body, thread_id=data.get("thread_id"), queued_at=batch.now, **owned)
     batch.insert(delivery)
     enqueue(batch, delivery)
     return delivery

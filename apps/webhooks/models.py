@@ -27,12 +27,15 @@ class Webhook(Owned):
 class Delivery(Owned):
     """One event for one webhook. Its id is the `webhook-id` of every try and every redelivery."""
 
+    DELETED_WITH_THREAD = True
+
     class Status(models.TextChoices):
         PENDING = "pending"
         DELIVERED = "delivered"
         FAILED = "failed"
 
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
+    thread_id = models.UUIDField(null=True, db_index=True, editable=False)
     event = models.CharField(max_length=40)
     body = models.TextField()
     status = models.CharField(max_length=10, choices=Status, default="pending")

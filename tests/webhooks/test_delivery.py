@@ -105,3 +105,11 @@ def test_a_sigkill_at_any_step_loses_nothing_and_keeps_the_id(stack, user, recei
     [delivery] = settled(user, inbox)
     until(lambda: not query(stack, "SELECT 1 FROM core_outboxrow WHERE lane = %s", inbox.webhook["id"]))
     assert [each["id"] for each in inbox.events()] == [delivery["id"]] * requests
+
+
+def test_deliveries_go_with_their_thread(user, receiver):
+    inbox = receiver.subscribe(user)
+    run = user.run("echo private")
+    assert len(settled(user, inbox)) == 1
+    user.http.delete(f"/threads/{run['thread_id']}").raise_for_status()
+    assert user.get(f"{inbox.path}/deliveries")["results"] == []

@@ -49,9 +49,7 @@ class Migration(migrations.Migration):
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
                     ),
                 ),
             ],
@@ -87,9 +85,7 @@ class Migration(migrations.Migration):
                 (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],
@@ -125,9 +121,7 @@ class Migration(migrations.Migration):
                 (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],
@@ -150,9 +144,7 @@ class Migration(migrations.Migration):
                 (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],
@@ -190,9 +182,7 @@ class Migration(migrations.Migration):
                 (
                     "organization",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="accounts.organization",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.organization"
                     ),
                 ),
             ],
@@ -203,9 +193,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="member",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("removed_at", None)),
-                fields=("organization", "user"),
-                name="one_membership",
+                condition=models.Q(("removed_at", None)), fields=("organization", "user"), name="one_membership"
             ),
         ),
     ]

@@ -28,10 +28,7 @@ class Migration(migrations.Migration):
                 ("cursor", models.BigIntegerField()),
                 ("run_id", models.UUIDField()),
                 ("kind", models.TextField()),
-                (
-                    "body",
-                    models.TextField(help_text="The event as JSON, byte for byte as every reader gets it."),
-                ),
+                ("body", models.TextField(help_text="The event as JSON, byte for byte as every reader gets it.")),
             ],
         ),
         migrations.CreateModel(
@@ -50,10 +47,7 @@ class Migration(migrations.Migration):
                     "status",
                     models.CharField(default="queued", help_text="That of its current or last run.", max_length=10),
                 ),
-                (
-                    "sandbox_id",
-                    models.UUIDField(help_text="The generation that takes its next run.", null=True),
-                ),
+                ("sandbox_id", models.UUIDField(help_text="The generation that takes its next run.", null=True)),
                 (
                     "active_at",
                     models.DateTimeField(default=django.utils.timezone.now, help_text="When a run last came or ended."),

@@ -46,6 +46,7 @@ class Migration(migrations.Migration):
                     models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("thread_id", models.UUIDField(db_index=True, editable=False, null=True)),
                 ("event", models.CharField(max_length=40)),
                 ("body", models.TextField()),
                 (

@@ -1,0 +1,32 @@
+"""Checks input against a JSON Schema that somebody else wrote."""
+
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import jsonschema
+import regex
+from referencing import Registry
+
+from apps.core.problems import invalid
+from apps.core.text import clip
+
+PATTERN_SECONDS = 0.1
+
+# jsonschema cannot be given a matcher, and `re` would hold the whole process on a pattern that backtracks.
+for _module in ("_keywords", "_legacy_keywords", "_utils"):
+    vars(import_module(f"jsonschema.{_module}"))["re"] = SimpleNamespace(
+        search=partial(regex.search, timeout=PATTERN_SECONDS)
+    )
+
+
+def check_input(schema: dict[str, Any], value: Any) -> None:
+    # With no registry given, jsonschema would fetch any URL that a `$ref` names.
+    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
+    try:
+        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+    except TimeoutError:
+        raise invalid("input", "One of the schema's patterns takes too long on this input.") from None
+    if error:
+        raise invalid(".".join(["input", *map(str, error.absolute_path)]), clip(error.message, 300))
