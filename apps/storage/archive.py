@@ -52,7 +52,7 @@ def _verify(found: Iterator[tuple[str, IO[bytes]]]) -> dict[str, Any]:
             if seen.items() <= json.loads(content.read(MAX_JSON_BYTES)).items():
                 return head
             raise ValueError("the database is damaged, or files are missing")
-        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         if name == DATABASE:
             seen["database"] = digest
         elif (blob := BLOB.fullmatch(name)) and blob[1] == digest:

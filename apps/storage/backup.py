@@ -46,7 +46,7 @@ def write(path: Path) -> dict[str, Any]:
     # Files are stored before the rows that name them, so with no sweep all that the dump names can be copied after it.
     connection.cursor().execute(f"SELECT pg_advisory_lock({blobs.SWEEP_LOCK})")
     with closing(connection), tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
-        with tarfile.open(fileobj=draft, mode="w", copybufsize=blobs.CHUNK_BYTES) as archive:
+        with tarfile.TarFile(fileobj=draft, mode="w", copybufsize=blobs.CHUNK_BYTES) as archive:
             _add_json(archive, HEAD, _head())
             tail = {"database": _add_database(archive, path.parent), **_add_blobs(archive)}
             _add_json(archive, TAIL, tail)

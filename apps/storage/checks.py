@@ -50,7 +50,7 @@ def check_not_restoring() -> None:
 
 def check_keys() -> None:
     """The database records a digest of each key. To change a key, give the new one first and the old after it."""
-    ours = {
+    ours: dict[str, Any] = {
         "secret_key": [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS],
         "encryption_key": settings.ENCRYPTION_KEYS,
     }

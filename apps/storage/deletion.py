@@ -28,7 +28,7 @@ EVENTS_PER_PURGE = 50_000
 #: Rows that other code removes: the log in pieces, and sandboxes and workspaces once their files have gone.
 REMOVED_LATER = (Event, FrameBlock, Sandbox, Workspace)
 #: The hot tables name a thread or a run without a foreign key.
-PLAIN_COLUMNS = {Thread: "thread_id", Run: "run_id"}
+PLAIN_COLUMNS: dict[type[models.Model], str] = {Thread: "thread_id", Run: "run_id"}
 
 
 def delete_thread(actor: Actor, thread: Thread) -> None:
@@ -72,7 +72,8 @@ def _outlives(field: "models.Field[Any, Any]") -> bool:
 def _delete_with_dependents(rows: QuerySet[Any]) -> None:
     if not rows.exists():
         return
-    for field in _references(rows.model):
+    model: Any = rows.model
+    for field in _references(model):
         dependents = field.model._base_manager.filter(**{f"{field.attname}__in": rows.values("pk")})
         if _outlives(field):
             dependents.update(**{field.attname: None})

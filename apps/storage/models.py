@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -10,6 +12,8 @@ from apps.events.models import UNCHECKED, Thread
 #: A hundred years of days. Much more would take a date out of range.
 SPAN = [MinValueValidator(1), MaxValueValidator(36_500)]
 
+INDEXED: dict[str, Any] = UNCHECKED | {"db_index": True}
+
 
 class Progress(models.TextChoices):
     PENDING = "pending"
@@ -20,7 +24,7 @@ class Progress(models.TextChoices):
 class Checkpoint(Owned):
     """A thread's workspace and engine state, in storage. It changes only under its thread's lock."""
 
-    thread = models.ForeignKey(Thread, related_name="+", **UNCHECKED | {"db_index": True})
+    thread = models.ForeignKey(Thread, related_name="+", **INDEXED)
     status = models.CharField(max_length=10, choices=Progress, default=Progress.PENDING)
     failure = models.TextField(blank=True)
     pause = models.BooleanField(default=False, help_text="The workspace is removed once this is saved.")

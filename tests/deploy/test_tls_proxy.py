@@ -52,6 +52,7 @@ def proxied(make_stack, tmp_path):
             nginx.kill()
 
 
+@pytest.mark.journey
 def test_signing_in_runs_and_streams_work_behind_a_tls_proxy(proxied):
     stack, browser, trust = proxied
     public = str(browser.base_url)

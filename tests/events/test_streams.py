@@ -93,6 +93,7 @@ def test_a_viewer_that_stops_reading_costs_no_memory_and_can_resume(stack, user)
         assert json.loads(resumed.recv())["events"] == got[-1:]
 
 
+@pytest.mark.journey
 def test_runs_work_beside_500_open_sockets_streams_and_long_polls(stack, user):
     waiting = user.submit(f"echo begun; {gate('go')}")
     user.wait_for_output(waiting, "begun")

@@ -16,6 +16,7 @@ def one_place(make_stack):
     return make_stack(USEAGENT_MAX_SANDBOXES=1, USEAGENT_SLICE_SECONDS=0, USEAGENT_IDLE_SECONDS=3)
 
 
+@pytest.mark.journey
 def test_one_place_is_shared_between_organizations_keys_and_threads_and_then_given_up(one_place):
     greedy = owner_of(one_place)
     other_key = User(one_place.url, greedy.post("/keys", name="other")["key"])

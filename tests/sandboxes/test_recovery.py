@@ -34,6 +34,7 @@ def test_a_run_keeps_its_output_and_result_through_a_backend_sigkill(stack, user
     assert user.reply(run, "cat marks")["result"] == "ran\n"
 
 
+@pytest.mark.journey
 def test_a_lost_sandbox_fails_its_run_and_frees_its_place(make_stack):
     stack = make_stack(USEAGENT_MAX_SANDBOXES=1)
     user = owner_of(stack)
@@ -58,6 +59,7 @@ def test_a_keeper_whose_folder_has_gone_is_lost_and_never_run_again(stack, user)
     assert user.reply(run, "cat marks")["result"] == "ran\n"
 
 
+@pytest.mark.journey
 def test_runs_recover_while_postgresql_restarts(make_stack):
     stack = make_stack(DATABASE_URL="", USEAGENT_MAX_SANDBOXES=20)
     user = owner_of(stack)
@@ -78,6 +80,7 @@ def test_runs_recover_while_postgresql_restarts(make_stack):
     assert all(user.event(run, "run.sealed")["complete"] for run in runs)
 
 
+@pytest.mark.journey
 def test_a_frozen_keeper_shows_heartbeats_and_fails_at_the_deadline(make_stack):
     stack = make_stack(USEAGENT_RECOVERY_DEADLINE=2)
     user = owner_of(stack)
@@ -89,6 +92,7 @@ def test_a_frozen_keeper_shows_heartbeats_and_fails_at_the_deadline(make_stack):
     assert user.reply(run, "echo again")["result"] == "again\n"
 
 
+@pytest.mark.journey
 def test_a_sandbox_whose_death_cannot_be_confirmed_loses_its_workspace_and_is_refused(make_stack):
     stack = make_stack(USEAGENT_RECOVERY_DEADLINE=1)
     user = owner_of(stack)

@@ -15,6 +15,7 @@ def make_due(stack, schedule, ago):
 
 
 @pytest.mark.parametrize("point", ["schedule.before_commit", "schedule.after_commit"])
+@pytest.mark.journey
 def test_a_time_fires_once_through_a_sigkill(stack, user, point):
     run = {"prompt": "echo ran >> count; cat count", "engine": "shell"}
     schedule = user.post("/schedules", name="once", cron="0 0 29 2 *", run=run, same_thread=True)
@@ -27,6 +28,7 @@ def test_a_time_fires_once_through_a_sigkill(stack, user, point):
     assert [each["run_status"] for each in history(user, schedule)] == ["completed"]
 
 
+@pytest.mark.journey
 def test_after_an_outage_one_run_catches_up_and_is_not_overlapped(stack, user):
     run = {"prompt": gate("go"), "engine": "shell"}
     schedule = user.post("/schedules", name="often", cron="* * * * *", run=run, enabled=False)

@@ -5,6 +5,7 @@ import socket
 
 import httpx
 import psutil
+import pytest
 
 from tests import environment
 from tests.tools import gate, owner_of, query, workspace
@@ -18,6 +19,7 @@ def refusal(home, **settings):
     return line
 
 
+@pytest.mark.journey
 def test_first_boot_gives_a_login_link_and_ctrl_c_leaves_runs_alive(make_stack):
     stack = make_stack()
     [link] = re.findall(r"http\S+/login/\S+", stack.log.read_text())
@@ -62,7 +64,10 @@ def test_a_second_backend_is_refused_where_one_is_required(stack, tmp_path):
 
 def test_a_schema_for_newer_code_is_refused(new_database, tmp_path):
     stack = Stack(tmp_path, DATABASE_URL=new_database())
-    query(stack, "INSERT INTO core_installation (id, oldest_code, epoch) VALUES (1, 999, gen_random_uuid())")
+    query(
+        stack,
+        "INSERT INTO core_installation (id, oldest_code, epoch, key_marks) VALUES (1, 999, gen_random_uuid(), '{}')",
+    )
     assert "needs code level 999" in refusal(tmp_path, DATABASE_URL=stack.database_url)
 
 

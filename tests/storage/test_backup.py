@@ -62,6 +62,7 @@ def original(new_database, tmp_path_factory):
         yield stack
 
 
+@pytest.mark.journey
 def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_stack):
     home, before = environment.HOME / "restored", owner_of(original)
     done = restore(original.file, home)
@@ -97,11 +98,13 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert "the keys and 2 files" in stack.cli("backup", str(original.file.parent)).stdout
 
 
+@pytest.mark.journey
 def test_a_backup_is_private_and_never_replaces_a_file(original):
     assert original.file.stat().st_mode & 0o077 == 0
     assert "exists" in original.cli("backup", str(original.file)).stderr
 
 
+@pytest.mark.journey
 def test_a_restore_refuses_what_it_would_harm_and_changes_nothing(original, tmp_path):
     assert "is not empty" in restore(original.file, original.home).stderr
     assert "database is not empty" in restore(original.file, tmp_path, DATABASE_URL=original.database_url).stderr
@@ -109,6 +112,7 @@ def test_a_restore_refuses_what_it_would_harm_and_changes_nothing(original, tmp_
     assert not os.listdir(tmp_path)  # noqa: PTH208
 
 
+@pytest.mark.journey
 def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
     whole, file = original.file.read_bytes(), tmp_path / "backup"
     with tarfile.open(original.file) as opened:
@@ -124,6 +128,7 @@ def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
     assert archive.verify(file) == archive.verify(original.file)
 
 
+@pytest.mark.journey
 def test_no_server_boots_on_half_a_restore(new_database):
     stack = Stack(environment.HOME / "half restored", DATABASE_URL=new_database())
     query(stack, "CREATE TABLE useagent_restoring ()")

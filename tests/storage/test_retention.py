@@ -7,6 +7,7 @@ from tests.tools import gate, owner_of, query, workspace
 from useagent.journeys.stack import until
 
 
+@pytest.mark.journey
 def test_retention_loses_no_work_and_the_floor_holds_new_runs_by_name(make_stack):
     stack = make_stack()
     user = owner_of(stack)

@@ -77,6 +77,7 @@ def test_cancel_reaches_every_run_below_even_past_one_that_has_ended(stack, user
     assert not (workspace(stack, run) / "ran").exists()
 
 
+@pytest.mark.journey
 def test_with_one_sandbox_a_chain_of_waiting_parents_still_finishes_and_stops_at_the_depth_limit(make_stack):
     user = owner_of(make_stack(USEAGENT_MAX_SANDBOXES=1, USEAGENT_MAX_CHILD_DEPTH=2))
     again = f"{spawn('sh again')} > /dev/null && {WAIT}"

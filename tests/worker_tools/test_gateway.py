@@ -72,6 +72,7 @@ def test_the_same_tools_are_offered_over_mcp(serve, user, stranger):
     assert [each["error"]["code"] for each in errors] == [-32602, -32601, -32700]
 
 
+@pytest.mark.journey
 def test_a_call_is_one_task_and_gets_its_result_through_two_crashes(user, stack, by_hand):
     user.put("/tools/job")
     armed = stack.arm("gateway.before_commit")

@@ -30,7 +30,7 @@ def settle_in(config: Config) -> None:
 
 
 def main() -> None:
-    config = Config(**json.loads(os.environ.pop("USEAGENT_KEEPER", None) or sys.stdin.read()))
+    config = Config(**json.loads(os.environ.pop("USEAGENT_KEEPER", "") or sys.stdin.read()))
     if config.lock_fd is not None:
         detach(config.folder, config.lock_fd)
     elif not config.replay:
