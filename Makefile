@@ -1,4 +1,5 @@
 PYTHON ?= python3
+MARKS ?= journey
 BIN := .venv/bin
 PINS := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable .
@@ -14,7 +15,7 @@ test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 journeys: .venv/.dev
-	$(BIN)/python -m pytest -m journey --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest -m "$(MARKS)" --numprocesses 3 --dist worksteal
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -45,4 +46,5 @@ $(BIN)/uv:
 
 .venv/.%: requirements/%.txt pyproject.toml | $(BIN)/uv
 	$(INSTALL) --requirement $<
+	@$(BIN)/python -m compileall -q apps useagent
 	@touch $@

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import sys
+from typing import Any
 
 import psycopg
 from django.conf import settings
