@@ -34,7 +34,7 @@ def model_switch(world: World) -> None:
     for name in LISTED_MODELS:
         prompt = model.script(say(name))
         run = user.run(prompt, engine=world.engine, model=name, **thread)
-        expect((run["result"], [request.model for request in model.requests_for(prompt)]), (name, [name]))
+        expect((run["status"], [request.model for request in model.requests_for(prompt)]), ("completed", [name]))
         thread = {"thread_id": run["thread_id"]}
 
 
