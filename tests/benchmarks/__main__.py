@@ -1,4 +1,4 @@
-"""`make bench`, or `make bench ONLY="core peer"` for some."""
+"""`make bench`, or `make bench ONLY="core peer_accepts"` for some."""
 
 import pkgutil
 import sys

@@ -3,17 +3,27 @@
 python -m tests.benchmarks._dbos DATABASE_URL WORK [NUMBER...]
 """
 
+import asyncio
 import json
+import logging
+import os
 import subprocess
 import sys
 import time
 import uuid
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
-from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
-from fastapi import FastAPI, Header, HTTPException
+from dbos import DBOS, DBOSClient, SetEnqueueOptions, SetWorkflowID
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+
+
+class Asked(BaseModel):
+    prompt: str
+    engine: str
 
 
 @DBOS.step()
@@ -63,19 +73,27 @@ def outputs(handle):
 
 
 def serve(port):
-    """Accepts only: as on our side, nothing is dispatched while they are counted."""
+    """Accepts only: as on our side, nothing is dispatched while they are counted. The key chooses how to enqueue."""
     submit, app = launch(polling=3600), FastAPI()
+    client = DBOSClient(system_database_url=sys.argv[1], system_database_pool_size=40)
 
-    class Request(BaseModel):
-        prompt: str
-        engine: str
-
-    @app.post("/api/v1/runs", status_code=201)
-    def accept(request: Request, authorization: str = Header(), idempotency_key: str = Header()):
-        if authorization != "Bearer peer":
+    @app.post("/api/v1/runs")
+    async def accept(request: Request):
+        way, key = request.headers["authorization"].removeprefix("Bearer "), request.headers["idempotency-key"]
+        prompt = Asked.model_validate_json(await request.body()).prompt
+        options = {"workflow_name": "run_shell", "queue_name": "idle", "workflow_id": key, "queue_partition_key": key}
+        if way == "queue":
+            await asyncio.to_thread(submit, key, run_shell, prompt, key=key)
+        elif way == "client":
+            await client.enqueue_async(options, prompt)
+        elif way == "blocking":
+            client.enqueue(options, prompt)
+        else:
             raise HTTPException(401)
-        return {"id": submit(idempotency_key, run_shell, request.prompt, key=idempotency_key).workflow_id}
+        return JSONResponse({"id": key}, 201)
 
+    logging.disable(logging.WARNING)  # DBOS warns of each blocking call.
+    warnings.simplefilter("ignore")
     uvicorn.run(app, host="127.0.0.1", port=port, log_level="error", access_log=False)
 
 
@@ -132,4 +150,4 @@ def replay_per_second(count):
 
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[2]](*map(int, sys.argv[3:]))), flush=True)
-    DBOS.destroy()
+    os._exit(0)

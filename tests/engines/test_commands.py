@@ -15,6 +15,7 @@ def as_user(user):
 
 
 @pytest.mark.journey
+@pytest.mark.thorough
 def test_connect_is_the_only_step_before_a_first_run(make_stack, model, tmp_path):
     stack = make_stack(USEAGENT_ENGINES_DIR=tmp_path / "no engines yet")
     connected = stack.cli("connect", "google", "--base-url", model.url, stdin=f"{model.key}\n")

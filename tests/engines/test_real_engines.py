@@ -139,6 +139,7 @@ def test_a_failing_model_fails_the_run_by_name_and_the_thread_goes_on(user, mode
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "google"])
+@pytest.mark.thorough
 def test_opencode_can_use_any_vendor(user, model, provider):
     prompt = model.script(shell("echo $((6 * 7))x"), recall(r"\d+x\b"))
     run = user.run(prompt, engine=model.connect(user, "opencode", provider=provider))

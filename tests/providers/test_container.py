@@ -7,6 +7,7 @@ from useagent.journeys.stack import until
 pytestmark = pytest.mark.journey
 
 
+@pytest.mark.thorough
 def test_a_container_is_given_its_limits_and_its_token_stays_off_the_command_line(container):
     run = container.user.run("true")
     assert not run["failure"]
@@ -16,6 +17,7 @@ def test_a_container_is_given_its_limits_and_its_token_stays_off_the_command_lin
     assert (made["Config"]["User"], made["EffectiveCaps"] or []) == ("1000:1000", [])
 
 
+@pytest.mark.thorough
 def test_an_image_that_cannot_be_had_fails_the_run_with_the_runtimes_words(container):
     # No image may have a capital in its name, so no registry is asked.
     failure = container.user.run("true", environment=container.environment("localhost/team/Missing"))["failure"]
@@ -23,6 +25,7 @@ def test_an_image_that_cannot_be_had_fails_the_run_with_the_runtimes_words(conta
     assert "lowercase" in failure["message"]
 
 
+@pytest.mark.thorough
 def test_stop_ends_the_containers(container):
     run = container.begin()
     assert container.stack.cli("stop").stdout.startswith("Sandboxes ended: ")

@@ -91,9 +91,17 @@ def test_an_upgrade_and_a_rollback_under_load_lose_nothing(make_stack, source):
 @pytest.mark.parametrize(
     ("path", "added", "state", "said"),
     [
-        ("apps/commands/accept.py", FORGETS_KEYS.format("True"), "refused", "idempotent retry and 409 (shell)"),
+        pytest.param(
+            "apps/commands/accept.py", FORGETS_KEYS.format("True"), "refused", "409 (shell)", marks=pytest.mark.thorough
+        ),
         ("apps/commands/accept.py", FORGETS_KEYS.format("'REAL' in os.environ"), "rolled back", "409 (production)"),
-        ("apps/accounts/migrations/0002_drop.py", DROPS_A_COLUMN, "refused", "(migration guard)"),
+        pytest.param(
+            "apps/accounts/migrations/0002_drop.py",
+            DROPS_A_COLUMN,
+            "refused",
+            "(migration guard)",
+            marks=pytest.mark.thorough,
+        ),
     ],
     ids=["fails at the gate", "fails in production", "breaks the schema"],
 )
@@ -109,6 +117,7 @@ def test_a_faulty_candidate_never_stays_active(make_stack, source, path, added, 
     assert (is_new(stack), states(stack)) == (False, [state])
 
 
+@pytest.mark.thorough
 def test_a_sigkill_after_activation_leaves_the_proven_release_and_a_settled_record(make_stack, source):
     stack = make_stack()
     source.commit("Mark it", "apps/core/urls.py", MARK)

@@ -24,6 +24,7 @@ def test_the_matrix_passes(engine, tmp_path):
     assert done.stdout.count("  ok ") == (len(cases) or 22)
 
 
+@pytest.mark.thorough
 def test_live_uses_the_organizations_connection_and_a_model_that_only_says_done_fails(make_stack):
     stack = make_stack()
     with ScriptedModel() as model:

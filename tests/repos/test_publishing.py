@@ -82,6 +82,7 @@ def test_the_base_branch_that_an_agent_merges_is_no_part_of_the_pull_request(use
 
 
 @pytest.mark.journey
+@pytest.mark.thorough
 def test_a_conflict_with_a_person_fails_by_name_and_a_reply_resolves_it(stack, user, repo):
     run = completed(user.run("echo first > a.txt", repos=[repo.url], publish=PUBLISH))
     reply = user.submit(f"echo agent > a.txt; echo ready; {gate('go.log')}", thread_id=run["thread_id"])
@@ -109,6 +110,7 @@ def test_a_rejected_push_keeps_the_work(user, repo, pulls):
 
 
 @pytest.mark.journey
+@pytest.mark.thorough
 def test_a_keeper_that_dies_after_its_push_does_not_push_twice(stack, user, repo, pulls):
     stack.arm("publish.after_push")
     run = user.run("echo more >> a.txt", repos=[repo.url], publish=PUBLISH)
@@ -118,6 +120,7 @@ def test_a_keeper_that_dies_after_its_push_does_not_push_twice(stack, user, repo
 
 
 @pytest.mark.journey
+@pytest.mark.thorough
 def test_a_lost_answer_and_a_rate_limit_still_give_one_pull_request(user, forge, repo, pulls, team):
     forge.github.without_drafts.add(f"{team}/app")
     limited = [json_answer(403, {"message": "You have exceeded a secondary rate limit."}, {"Retry-After": "1"})]
@@ -188,6 +191,7 @@ def _tls(folder, name):
 
 
 @pytest.mark.journey
+@pytest.mark.thorough
 def test_over_https_the_token_goes_only_to_a_host_with_a_trusted_certificate(make_stack, tmp_path):
     with Forge(_tls(tmp_path, "known")) as known, Forge(_tls(tmp_path, "unknown")) as unknown:
         hosts = f"{known.host},{unknown.host}"

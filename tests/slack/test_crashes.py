@@ -37,7 +37,7 @@ def test_a_long_answer_arrives_whole_once_and_in_order_through_a_429_and_a_resta
     [
         "slack.after_post",
         *(
-            pytest.param(f"slack.{name}", marks=pytest.mark.journey)
+            pytest.param(f"slack.{name}", marks=[pytest.mark.journey, pytest.mark.thorough])
             for name in (
                 *("heard_before_commit", "heard_after_commit", "after_download", "report_before_commit"),
                 *("before_post", "after_update", "after_record"),

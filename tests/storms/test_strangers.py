@@ -32,6 +32,11 @@ def fill(world):
     user.post(f"/threads/{world.run(shell('true'))['thread_id']}/checkpoint?wait=60")
 
 
+def body_for(path):
+    """This one is read before the object is looked for."""
+    return {"inputs": [{}]} if path.endswith("/tasks/batch") else {}
+
+
 def rows(user, path):
     answer = user.http.get(path)
     return answer.json().get("results", []) if answer.status_code == 200 else []
@@ -62,7 +67,9 @@ def test_no_route_shows_or_changes_another_organizations_objects():
         tries = {(method, path) for template in found for method in routes[template] for path in found[template]}
         # A PUT by name makes the stranger's own object of that name, so those come last and may succeed.
         by_name = {(method, path) for method, path in tries if method == "put" and not ID.search(path)}
-        answers = {each: stranger.http.request(*each, json={}) for each in (*(tries - by_name), *by_name)}
+        answers = {
+            each: stranger.http.request(*each, json=body_for(each[1])) for each in (*(tries - by_name), *by_name)
+        }
         assert [each for each in tries - by_name if answers[each].status_code != 404] == []
         assert [each for each in by_name if ours & set(ID.findall(answers[each].text))] == []
         assert len(tries) > 100

@@ -88,6 +88,7 @@ def test_with_one_sandbox_a_chain_of_waiting_parents_still_finishes_and_stops_at
 
 @pytest.mark.journey
 @pytest.mark.parametrize("point", ["gateway.before_commit", "spawn.before_commit", "report_child.before_commit"])
+@pytest.mark.thorough
 def test_a_crash_at_any_step_starts_and_reports_each_child_once(stack, user, point):
     armed = stack.arm(point)
     run = user.run(f"{spawn('echo a', 'echo b')}; {WAIT}")

@@ -17,6 +17,7 @@ def call(tool, **arguments):
     return f"useagent-tool {tool} {shlex.quote(json.dumps(arguments))} >/dev/null"
 
 
+@pytest.mark.thorough
 def test_files_workpieces_memories_tasks_and_subagents(page, user, stack):
     user.put("/tools/unpolled", description="Nobody polls it.", poll_timeout_seconds=1, retry_count=0)
     wait = call("wait_for_children")
@@ -47,6 +48,7 @@ def test_files_workpieces_memories_tasks_and_subagents(page, user, stack):
     expect(page.get_by_text("A subagent of")).to_be_visible()
 
 
+@pytest.mark.thorough
 def test_a_refused_host_is_allowed_in_one_click(page, user):
     run = user.run("curl -s http://docs.invalid/")
     page.goto(run["url"])
@@ -57,6 +59,7 @@ def test_a_refused_host_is_allowed_in_one_click(page, user):
     ]
 
 
+@pytest.mark.thorough
 def test_from_the_composer_to_a_diff_and_a_pull_request(browser, make_stack, complaints):
     with Forge() as forge:
         stack = make_stack(USEAGENT_GIT_PRIVATE_HOSTS=forge.host, NO_PROXY="*", no_proxy="*")

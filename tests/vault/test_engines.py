@@ -10,6 +10,7 @@ SLOWLY = 'printf "<%.20s" "$DEPLOY"; sleep 1; echo "$DEPLOY>" | cut -c21-; echo 
 
 @pytest.mark.journey
 @pytest.mark.parametrize("engine", ["opencode", "claude", "codex", "gemini"])
+@pytest.mark.thorough
 def test_a_real_engine_has_the_secret_and_the_proxy_and_shows_neither_half_of_the_value(user, engine):
     value = f"{uuid.uuid4().hex} {uuid.uuid4().hex[:12]}"
     user.put("/secrets/DEPLOY", value=value)

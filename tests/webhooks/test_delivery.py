@@ -97,6 +97,7 @@ def test_losing_the_database_during_a_delivery_does_not_send_it_again(stack, use
         ("webhook.after_record", 1),
     ],
 )
+@pytest.mark.thorough
 def test_a_sigkill_at_any_step_loses_nothing_and_keeps_the_id(stack, user, receiver, point, requests):
     inbox = receiver.subscribe(user)
     armed = stack.arm(point)

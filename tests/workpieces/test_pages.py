@@ -19,6 +19,7 @@ def is_sound(page):
     page.set_viewport_size(wide)
 
 
+@pytest.mark.thorough
 def test_a_person_writes_a_document_meets_a_conflict_loses_nothing_and_restores(page, user):
     page.goto("/workpieces")
     page.get_by_label("Title").fill(MARKUP)
@@ -43,6 +44,7 @@ def test_a_person_writes_a_document_meets_a_conflict_loses_nothing_and_restores(
     assert download.value.suggested_filename.endswith(".docx")
 
 
+@pytest.mark.thorough
 def test_a_person_imports_a_spreadsheet_and_types_in_its_cells(page, user):
     page.goto("/workpieces")
     saved = {"name": "Costs.csv", "mimeType": "text/csv", "buffer": b'a;"two\nlines"\n007;1,5\n'}
@@ -62,6 +64,7 @@ def test_a_person_imports_a_spreadsheet_and_types_in_its_cells(page, user):
     ]
 
 
+@pytest.mark.thorough
 def test_slides_and_pdfs_are_shown_and_other_organizations_are_not(page, user, stranger):
     page.goto(user.post("/workpieces", kind="presentation", title="Talk", content="# One\nhi\n---\n- two")["url"])
     expect(page.locator(".slide")).to_have_count(2)
@@ -71,6 +74,7 @@ def test_slides_and_pdfs_are_shown_and_other_organizations_are_not(page, user, s
     assert page.goto(stranger.post("/workpieces", kind="pdf", title="Theirs")["url"]).status == 404
 
 
+@pytest.mark.thorough
 def test_a_person_adds_finds_edits_and_forgets_a_memory(page, user):
     page.goto("/memories")
     page.get_by_label("New memory").fill(f"Deploy on Fridays {MARKUP}")
