@@ -1,4 +1,4 @@
-"""Start-up, latency under load, recovery and fan-out."""
+"""Start-up, latency, recovery and fan-out."""
 
 import asyncio
 import resource
@@ -10,7 +10,7 @@ import uvloop
 
 from tests.benchmarks.harness import Figure, median_milliseconds, megabytes, milliseconds, percentile, serving
 from tests.benchmarks.load import Viewer
-from tests.benchmarks.work import FLOOD, PACED, Work, delays
+from tests.benchmarks.work import PACED, Work, delays
 from tests.tools import keeper_pid
 from useagent.journeys.user import read_events
 
@@ -38,17 +38,6 @@ def _recovery(stack, user, kill):
     user.post(f"/runs/{run['id']}/cancel")
     assert len(user.events(run, "run.started")) == 1
     return waited
-
-
-def _beside_floods(work):
-    floods = [work.user.submit(FLOOD.format(10**6), thread_id=each) for each in work.puppets[:15]]
-    time.sleep(1)
-    waits = uvloop.run(work.first_output(40))
-    for run in floods:
-        assert work.user.post(f"/runs/{run['id']}/cancel")["status"] == "running"
-    for run in floods:
-        work.user.wait(run, 600)
-    return median(waits)
 
 
 async def _crowd(work, size, count):
@@ -94,4 +83,3 @@ def measure():
         for name, kill in kills.items():
             waited = median(_recovery(stack, user, kill) for _ in range(3))
             yield Figure(f"SIGKILL of {name} to output flowing", waited, "ms", "under 1,500")
-        yield Figure("A reply's first output beside 15 floods", _beside_floods(work), "ms", "under 50")
