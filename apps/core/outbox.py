@@ -70,7 +70,7 @@ def revive(rows: QuerySet[OutboxRow]) -> int:
 
 def local(kind: str) -> Callable[[LocalHandler], LocalHandler]:
     def register(handler: LocalHandler) -> LocalHandler:
-        duty(kind, every=2, pending=lambda: _due(kind).exists())(lambda: _drain_local(kind, handler))
+        duty(kind, every=2, pending=lambda: _any_due(kind))(lambda: _drain_local(kind, handler))
         return handler
 
     return register
@@ -85,7 +85,7 @@ def remote(kind: str, *, threads: int = 16, width: int = 1) -> Callable[[RemoteH
 
     def register(handler: RemoteHandler) -> RemoteHandler:
         courier = _couriers[kind] = Courier(kind, handler, threads, width)
-        duty(kind, every=1, pending=lambda: bool(courier.ready()))(courier.set_out)
+        duty(kind, every=1, pending=lambda: _any_due(kind) and bool(courier.ready()))(courier.set_out)
         return handler
 
     return register
@@ -102,6 +102,12 @@ def ask(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             raise
 
     return _clerk.submit(call).result()
+
+
+def _any_due(kind: str) -> bool:
+    """Prepared, because an idle install asks it many times a second."""
+    due = "FROM core_outboxrow WHERE kind = $1 AND NOT dead AND next_try_at <= $2 ORDER BY next_try_at LIMIT 1"
+    return bool(sql.fetch(f"SELECT 1 {due}", kind, timezone.now()))
 
 
 def _due(kind: str) -> QuerySet[OutboxRow]:

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import msgspec
 import psycopg
-from django.db import connection, models
+from django.db import connections, models
 
 M = TypeVar("M", bound=models.Model)
 
 
 def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
     """Run a statement, written with `$1` placeholders, on Django's connection."""
+    connection = connections["default"]  # Once, because each look-up through Django's proxy costs microseconds.
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.RawCursor(connection.connection) as cursor:
         return cursor.execute(statement, parameters, prepare=True).fetchall()
@@ -54,6 +55,7 @@ def fetch_models(model: type[M], statement: str, *parameters: Any) -> list[M]:
 
 def stream(statement: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:
     """Like `fetch`, for results too large to hold. The connection is busy until the last row is read."""
+    connection = connections["default"]
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.RawCursor(connection.connection) as cursor:
         yield from cursor.stream(statement, parameters, size=100)
