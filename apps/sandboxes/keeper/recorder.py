@@ -16,7 +16,9 @@ Frame = dict[str, Any]
 Filter = Callable[[Frame], Iterable[Frame]]
 
 HOLD_SECONDS = 0.003
-BACKLOG_BYTES = 64 * 2**20
+#: How far an engine may run ahead of a backend that is away, and of one that is there. Running far ahead of one that is
+#: there gains nothing: it takes the CPU that others need, and a cancelled run's seal queues behind it all.
+AWAY_BACKLOG_BYTES, BACKLOG_BYTES = 64 * 2**20, 384 * 1024
 OUTPUT_KEPT = 64 * 1024
 ANSWER_KEPT = 2**20
 SHELL_TOOL = "shell"
@@ -65,14 +67,16 @@ class Recorder:
 
     @property
     def full(self) -> bool:
-        return self._disk_is_full or self._journal.backlog > BACKLOG_BYTES
+        most = AWAY_BACKLOG_BYTES if self._uplink.away else BACKLOG_BYTES
+        return self._disk_is_full or self._journal.backlog > most
 
     async def room(self) -> None:
         """Call it between reads of a program's output. A full journal holds the program up, and drops nothing."""
         await asyncio.sleep(0)
         while self.full and not self._journal.closed:
-            await asyncio.sleep(0.05)
-            self._write()
+            await asyncio.sleep(0.02)
+            if self._disk_is_full:
+                self._write()
 
     def _write(self, *, sync: bool = False) -> bool:
         self._writing = False

@@ -30,6 +30,10 @@ class Uplink:
         self._next_beat: asyncio.TimerHandle | None = None
         self.heard_at = time.monotonic()
 
+    @property
+    def away(self) -> bool:
+        return time.monotonic() - self.heard_at > BEAT_SECONDS + 1
+
     def open_journal(self, run_id: str, *, hold: float) -> Journal:
         """Its frames wait for `hold` seconds or for its seal, so that a short run costs one commit."""
         journal = self._journals[run_id] = self._held = Journal(self._folder / run_id)
