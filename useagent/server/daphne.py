@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import logging
 import re
 import signal
 import socket
@@ -11,6 +12,7 @@ from functools import partial
 from typing import IO, Any
 
 import msgspec
+from autobahn.exception import Disconnected
 from daphne import http_protocol, server
 from django.conf import settings
 
@@ -28,6 +30,7 @@ DRAIN_SECONDS = 120
 LINGER_SECONDS = 6
 #: A refused body is read and dropped up to this much, so that its sender gets to read the answer.
 DISCARDED_BYTES = 64 * 2**20
+log = logging.getLogger(__name__)
 
 
 class Request(http_protocol.WebRequest):
@@ -124,7 +127,16 @@ class Server(server.Server):
         if self._draining and message["type"] == "http.response.start" and protocol.channel:
             protocol.channel.persistent = False
             protocol.setHeader(b"connection", b"close")
-        await super().handle_reply(protocol, message)
+        try:
+            await super().handle_reply(protocol, message)
+        except Exception as error:
+            if isinstance(protocol, Request):
+                raise
+            # A websocket that broke before Daphne noticed. Its peer resumes, and its handler hears of the end.
+            log.log(logging.INFO if isinstance(error, Disconnected) else logging.WARNING, "A socket broke: %r", error)
+            if protocol.transport:
+                protocol.transport.abortConnection()
+            return await asyncio.sleep(0.01)
         if message["type"] == "websocket.send" or message.get("more_body"):
             pause = 0.001
             while _unsent(protocol.transport) > UNSENT_BYTES:
