@@ -52,6 +52,7 @@ class Writer:
         self._waiting: list[Step] = []
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
+        self._may_have_committed = False
 
     def submit(self, handler: Handler, item: Any, *, thread_id: UUID | None, size: int) -> asyncio.Future[Any]:
         """The future resolves after the commit. One thread's steps are done in the order they came."""
@@ -96,13 +97,15 @@ class Writer:
             return taken
 
     def _commit(self, steps: list[Step]) -> dict[Step, Any]:
+        reused, self._may_have_committed = connection.connection is not None, False
         try:
             return self._attempt(steps)
         except (OperationalError, InterfaceError) as error:
             if connection.connection:
                 connection.connection.close()  # So that the pool does not hand on our planner settings.
             connection.close()
-            return dict.fromkeys(steps, error)
+            # The connection may have died while it lay idle, with the database long since back.
+            return self._commit(steps) if reused and not self._may_have_committed else dict.fromkeys(steps, error)
         except Exception as error:
             if len(steps) == 1:
                 return {steps[0]: error}
@@ -132,6 +135,7 @@ class Writer:
                     step.size = 0
             for handler, group in groups.items():
                 results.update(zip(group, handler(batch, [step.item for step in group]), strict=True))
+            self._may_have_committed = True
         return results
 
 

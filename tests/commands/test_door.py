@@ -4,7 +4,7 @@ import httpx
 import psycopg
 import pytest
 
-from tests.tools import gate, workspace
+from tests.tools import gate, query, workspace
 
 
 def post(user, key, **request):
@@ -114,3 +114,10 @@ def test_without_a_good_key_nothing_is_accepted(stack, user):
     user.http.delete(f"/keys/{made['id']}")
     assert user.http.post("/runs", json=request, headers=headers).status_code == 401
     assert httpx.post(f"{stack.url}/api/v1/runs", json=request).status_code == 401
+
+
+def test_the_first_request_after_the_database_dropped_its_connections_is_accepted(stack, user):
+    user.run("true")
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+    query(stack, f"SELECT pg_terminate_backend(pid, 5000) {others}")
+    assert user.run("echo fine")["result"] == "fine\n"
