@@ -30,7 +30,7 @@ def _create_database(name, template="template1"):
 @pytest.fixture(scope="session")
 def migrated():
     """A database that has the schema and no rows. Copying it is far quicker than migrating."""
-    env = {**Stack(environment.HOME / "migrating").env, "DATABASE_URL": _create_database("migrated")}
+    env = {**Stack(environment.new_folder("migrating")).env, "DATABASE_URL": _create_database("migrated")}
     subprocess.run([sys.executable, "manage.py", "migrate", "-v0"], cwd=environment.ROOT, env=env, check=True)
     return "migrated"
 
@@ -50,7 +50,7 @@ def new_database(migrated):
 @pytest.fixture(scope="session")
 def shared_stack(new_database):
     # Idle sandboxes give way, so a low cap keeps those of finished tests from piling up.
-    with Stack(environment.HOME / "shared", DATABASE_URL=new_database(), USEAGENT_MAX_SANDBOXES=24) as stack:
+    with Stack(environment.new_folder("shared"), DATABASE_URL=new_database(), USEAGENT_MAX_SANDBOXES=24) as stack:
         yield stack
 
 
@@ -70,7 +70,7 @@ def make_stack(new_database):
 
     def make(home=None, **settings):
         settings = settings if "DATABASE_URL" in settings else {**settings, "DATABASE_URL": new_database()}
-        made = Stack(home or environment.HOME / f"stack {next(_numbers)}", **settings)
+        made = Stack(home or environment.new_folder("stack"), **settings)
         started.callback(_show_log, made, 0)
         started.callback(made.close)
         return made.start()

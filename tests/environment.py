@@ -22,3 +22,8 @@ postgres.start()
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 atexit.register(postgres.stop)
 os.environ.update(USEAGENT_HOME=str(HOME), DATABASE_URL=postgres.url, DJANGO_SETTINGS_MODULE="useagent.settings")
+
+
+def new_folder(name):
+    """Never the same twice: a worker that takes over another's tests sets a module's fixtures up again."""
+    return Path(tempfile.mkdtemp(prefix=f"{name} ", dir=HOME))

@@ -25,7 +25,7 @@ def stack(company, new_database):
     listed = f"127.0.0.1:{company.plain_port}, mirror.localhost:{company.secure_port}"
     settings = {"SSL_CERT_FILE": company.authority, "USEAGENT_SANDBOX_PRIVATE_HOSTS": listed}
     settings |= proxies | {name.lower(): value for name, value in proxies.items()}
-    with Stack(environment.HOME / "company", DATABASE_URL=new_database(), **settings) as started:
+    with Stack(environment.new_folder("company"), DATABASE_URL=new_database(), **settings) as started:
         yield started
     logs = [started.log, *started.home.glob("keepers/*/log")]
     assert [log.read_text() for log in logs if "Traceback" in log.read_text()] == []

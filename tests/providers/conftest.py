@@ -53,7 +53,7 @@ class Site:
 @contextmanager
 def serving(runtime, database_url):
     images = {"USEAGENT_SANDBOX_IMAGE": IMAGES[0], "USEAGENT_ALLOWED_IMAGES": "localhost/team/*"}
-    home = environment.HOME / runtime.settings["USEAGENT_PROVIDER"]
+    home = environment.new_folder(runtime.settings["USEAGENT_PROVIDER"])
     with Stack(home, DATABASE_URL=database_url, **runtime.settings, **images) as stack:
         yield Site(stack, runtime)
     assert "Traceback" not in stack.log.read_text(), stack.log.read_text()

@@ -60,6 +60,6 @@ def pgbouncer(database_url, mode):
 
 def test_a_pooler_in_transaction_mode_is_refused_with_the_fix(new_database):
     with pgbouncer(new_database(), "transaction") as url:
-        refused = Stack(environment.HOME / "pooled", DATABASE_URL=url).cli("serve")
+        refused = Stack(environment.new_folder("pooled"), DATABASE_URL=url).cli("serve")
     assert refused.returncode == 1
     assert "a pooler in session mode" in refused.stderr

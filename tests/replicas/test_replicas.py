@@ -21,8 +21,7 @@ pytestmark = pytest.mark.journey
 @pytest.fixture(scope="module")
 def three():
     """They boot together on an empty database, so this also shows that it is migrated and seeded once."""
-    folder = environment.HOME / "replicas"
-    folder.mkdir()
+    folder = environment.new_folder("replicas")
     with trio(folder) as replicas:
         yield replicas
 

@@ -26,7 +26,9 @@ def host_tools(tmp_path_factory):
 def shared_stack(new_database, shared_forge, host_tools):
     settings = {"USEAGENT_GIT_PRIVATE_HOSTS": shared_forge.host, "USEAGENT_HOST_FOLDERS": host_tools}
     settings |= {"NO_PROXY": "*", "no_proxy": "*"}
-    with Stack(environment.HOME / "repos", DATABASE_URL=new_database(), USEAGENT_MAX_SANDBOXES=8, **settings) as stack:
+    with Stack(
+        environment.new_folder("repos"), DATABASE_URL=new_database(), USEAGENT_MAX_SANDBOXES=8, **settings
+    ) as stack:
         yield stack
 
 

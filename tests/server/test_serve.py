@@ -78,8 +78,7 @@ def test_a_migration_below_the_applied_tail_is_refused(new_database, tmp_path):
 
 
 def test_with_bubblewrap_blocked_runs_are_refused_with_the_fix(make_stack):
-    programs = environment.HOME / "blocked"
-    programs.mkdir()
+    programs = environment.new_folder("blocked")
     (programs / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     (programs / "bwrap").chmod(0o755)
     stack = make_stack(PATH=f"{programs}:{os.environ['PATH']}")

@@ -18,7 +18,7 @@ def only_loopback(slack, settings):
 
 @pytest.fixture(scope="session")
 def slack_stack(new_database, slack):
-    with Stack(environment.HOME / "slack", DATABASE_URL=new_database(), **slack.settings) as stack:
+    with Stack(environment.new_folder("slack"), DATABASE_URL=new_database(), **slack.settings) as stack:
         yield stack
 
 

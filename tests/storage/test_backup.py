@@ -38,7 +38,7 @@ def rows(stack, but):
 @pytest.fixture(scope="module")
 def original(new_database, tmp_path_factory):
     """A server with finished, paused, running and queued work, and a backup that was taken while it ran."""
-    with Stack(environment.HOME / "backed up", DATABASE_URL=new_database()) as stack:
+    with Stack(environment.new_folder("backed up"), DATABASE_URL=new_database()) as stack:
         user = owner_of(stack)
         stack.upload = user.http.post("/uploads", files={"file": ("notes.txt", b"uploaded")}).json()
         stack.schedule = user.post(
@@ -64,7 +64,7 @@ def original(new_database, tmp_path_factory):
 
 @pytest.mark.journey
 def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_stack):
-    home, before = environment.HOME / "restored", owner_of(original)
+    home, before = environment.new_folder("restored"), owner_of(original)
     done = restore(original.file, home)
     assert done.returncode == 0, done.stderr
     stack = make_stack(home, DATABASE_URL="")
@@ -130,6 +130,6 @@ def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
 
 @pytest.mark.journey
 def test_no_server_boots_on_half_a_restore(new_database):
-    stack = Stack(environment.HOME / "half restored", DATABASE_URL=new_database())
+    stack = Stack(environment.new_folder("half restored"), DATABASE_URL=new_database())
     query(stack, "CREATE TABLE useagent_restoring ()")
     assert "has not finished" in stack.cli("serve").stderr

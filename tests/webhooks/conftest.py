@@ -15,7 +15,7 @@ def receiver():
 def webhook_stack(new_database, receiver):
     # So long that a receiver which hangs is still hanging when a test ends.
     settings = {**receiver.settings, "USEAGENT_WEBHOOK_TIMEOUT_SECONDS": 600, "USEAGENT_STALL_SECONDS": 0.2}
-    with Stack(environment.HOME / "webhooks", DATABASE_URL=new_database(), **settings) as stack:
+    with Stack(environment.new_folder("webhooks"), DATABASE_URL=new_database(), **settings) as stack:
         yield stack
 
 

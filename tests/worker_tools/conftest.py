@@ -13,7 +13,7 @@ from useagent.journeys.stack import Stack, until
 def shared_stack(new_database):
     """Like the usual one, but quick to notice a stall."""
     quick = {"USEAGENT_STALL_SECONDS": 1, "USEAGENT_MONITOR_SECONDS": 0.1, "USEAGENT_MAX_SANDBOXES": 8}
-    with Stack(environment.HOME / "tools", DATABASE_URL=new_database(), **quick) as stack:
+    with Stack(environment.new_folder("tools"), DATABASE_URL=new_database(), **quick) as stack:
         yield stack
 
 
