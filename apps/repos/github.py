@@ -1,18 +1,19 @@
 """The few calls of GitHub's REST API that pull requests need."""
 
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import httpx
 from django.conf import settings
 
 from apps.accounts.encryption import decrypt
 from apps.core.addresses import Guard, PrivateAddress
-from apps.core.guarded_httpx import GuardedTransport
 from apps.core.text import clip, storable
 from apps.repos.models import GitCredential
 from apps.sandboxes.keeper.git.access import may_carry_token
 from apps.sandboxes.keeper.git.remotes import Remote
+
+if TYPE_CHECKING:
+    import httpx
 
 Json = dict[str, Any]
 TIMEOUT_SECONDS = 20
@@ -40,6 +41,10 @@ class PullRequests:
     """Those of one repository."""
 
     def __init__(self, credential: GitCredential, remote: Remote) -> None:
+        import httpx  # Only here, so that no process pays for it as it starts.
+
+        from apps.core.guarded_httpx import GuardedTransport
+
         guard, api = Guard(settings.GIT_PRIVATE_HOSTS, "USEAGENT_GIT_PRIVATE_HOSTS"), api_url(credential, remote)
         if not may_carry_token(api, guard):
             raise Refused(f"A token is not sent to {api} by plain HTTP, unless it is in USEAGENT_GIT_PRIVATE_HOSTS.")
@@ -81,6 +86,8 @@ class PullRequests:
         self._ask("PATCH", f"/{number}", json={"body": body})
 
     def _ask(self, method: str, path: str, **options: Any) -> Any:
+        import httpx
+
         try:
             response = self._http.request(method, self._url + path, **options)
         except PrivateAddress as error:
@@ -109,7 +116,7 @@ def _message(body: Any) -> str:
     return ": ".join(map(str, [body.get("message", ""), *details]))
 
 
-def _rate_limit(response: httpx.Response) -> float | None:
+def _rate_limit(response: "httpx.Response") -> float | None:
     headers = response.headers
     if response.status_code not in (403, 429):
         return None

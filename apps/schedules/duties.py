@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Member, Role
-from apps.core import outbox
+from apps.core import outbox, sql
 from apps.core.batch import Batch, open_batch
 from apps.core.duties import duty
 from apps.core.models import OutboxRow
@@ -22,6 +22,8 @@ from apps.schedules.models import Firing, Outcome, Schedule
 PER_COMMIT = 200
 PASS_SECONDS = 20
 HISTORY = timedelta(days=90)
+# Prepared, because an idle install asks it twice a second.
+_ANY_DUE = "SELECT 1 FROM schedules_schedule WHERE next_at <= $1 ORDER BY next_at LIMIT 1"
 log = logging.getLogger(__name__)
 
 
@@ -34,7 +36,7 @@ def _ownerless() -> QuerySet[Schedule]:
     return Schedule.objects.filter(member__in=lost).exclude(next_at=None)
 
 
-@duty("schedules", every=0.25, pending=lambda: _due().exists())
+@duty("schedules", every=0.5, pending=lambda: bool(sql.fetch(_ANY_DUE, timezone.now())))
 def fire_due() -> None:
     deadline = time.monotonic() + PASS_SECONDS
     while _advance(list(_due().values_list("id", flat=True)[:PER_COMMIT])) and time.monotonic() < deadline:

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
 from django.utils.dateparse import parse_datetime
+
+if TYPE_CHECKING:
+    from cronsim import CronSim
 
 ALIASES = {
     "@HOURLY": "0 * * * *",
@@ -47,7 +50,7 @@ class Timing:
     def after(self, moment: datetime) -> Iterator[datetime]:
         """The planned instants, in UTC. They only ever go forward."""
         local = moment.astimezone(ZoneInfo(self.timezone))
-        for planned in [self.at] if self.at else CronSim(read_cron(self.cron), local):
+        for planned in [self.at] if self.at else _times(read_cron(self.cron), local):
             # In the hour that is repeated, cronsim offers the first pass again, which is in the past.
             if (instant := planned.astimezone(UTC)) > moment:
                 yield (moment := instant)
@@ -55,7 +58,7 @@ class Timing:
     def describe(self) -> str:
         if self.at:
             return f"Once, at {self.at.astimezone(ZoneInfo(self.timezone)):%Y-%m-%d %H:%M}"
-        return CronSim(read_cron(self.cron), _ANY_TIME).explain()
+        return _times(read_cron(self.cron)).explain()
 
 
 @lru_cache(maxsize=4096)
@@ -98,9 +101,17 @@ def _check_field(position: int, field: str) -> None:
         raise ValueError(f"{field!r} would not repeat at that interval: a step of the {name} is at most {size}.")
 
 
+def _times(line: str, start: datetime = _ANY_TIME) -> "CronSim":
+    from cronsim import CronSim  # Only here, so that no process pays for it as it starts.
+
+    return CronSim(line, start)
+
+
 def _comes(line: str) -> bool:
+    from cronsim import CronSimError
+
     try:
-        times = CronSim(line, _ANY_TIME)
+        times = _times(line)
         return bool(times.explain() and next(times, None))
     except (CronSimError, AssertionError, TypeError, ValueError):  # Odd mixes of L, # and / raise the last three.
         return False

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
 
 LIMIT = 3900  # Slack splits a message of more than 4,000 UTF-16 units wherever it likes.
 MAX_LINK = 1000
 FENCE = "```"
 STYLES = {"strong": "*", "em": "_", "s": "~"}
-_markdown = MarkdownIt("js-default")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,13 @@ def code(text: str) -> Block:
 
 
 def convert(markdown: str) -> list[Block]:
-    lines = re.split("\r\n|\r|\n", markdown)
-    return [block for node in SyntaxTreeNode(_markdown.parse(markdown)).children for block in _blocks(node, lines)]
+    from markdown_it import MarkdownIt, tree  # Only here, so that no process pays for it as it starts.
+
+    lines, root = re.split("\r\n|\r|\n", markdown), tree.SyntaxTreeNode(MarkdownIt("js-default").parse(markdown))
+    return [block for node in root.children for block in _blocks(node, lines)]
 
 
-def _blocks(node: SyntaxTreeNode, lines: list[str]) -> list[Block]:
+def _blocks(node: "SyntaxTreeNode", lines: list[str]) -> list[Block]:
     match node.type:
         case "fence" | "code_block":
             return [code(node.content)]
@@ -82,7 +84,7 @@ def _joined(blocks: list[Block]) -> list[Block]:
     return [Block("\n".join(block.text for block in run), run[0].code) for run in runs]
 
 
-def _inline(node: SyntaxTreeNode, styled: frozenset[str] = frozenset()) -> str:
+def _inline(node: "SyntaxTreeNode", styled: frozenset[str] = frozenset()) -> str:
     match node.type:
         case "text":
             return escape(node.content)

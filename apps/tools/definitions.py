@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
-import jsonschema
 import msgspec
 from django.db import transaction
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 from rest_framework import serializers
 
 from apps.accounts.actors import Actor
@@ -41,6 +38,10 @@ class ToolSerializer(StrictModel):
         return name
 
     def validate_input_schema(self, schema: Any) -> dict[str, Any]:
+        import jsonschema  # Only here, so that no process pays for it as it starts.
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+
         if not isinstance(schema, dict) or schema.get("type", "object") != "object":
             raise serializers.ValidationError('It must be a JSON Schema whose type is "object".')
         if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:

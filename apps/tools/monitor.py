@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
+from apps.core import sql
 from apps.core.background import in_database, service
 from apps.core.batch import Batch, open_batch
 from apps.core.hooks import Hook
@@ -28,6 +29,7 @@ TASKS_PER_COMMIT = 200
 #: After an outage, the time that workers get to deliver results which they have been holding.
 DELIVERY_SECONDS = 3
 BROKEN_SECONDS = 60
+_ANY_DUE = "SELECT 1 FROM tools_task WHERE due_at <= $1 ORDER BY due_at LIMIT 1"
 
 #: Called once for each stall, in the transaction that flags it. The run, if there is one, is locked.
 task_stalled: Hook[Callable[[Batch, Task, Run | None], None]] = Hook()
@@ -56,7 +58,7 @@ def look(up_since: datetime, sightings: pollers.Sightings) -> int:
                 free = Task.objects.filter(reached, due_at__gt=timezone.now())
                 ids = free.select_for_update(no_key=True, skip_locked=True).values("id")
                 Task.objects.filter(id__in=ids).update(due_at=timezone.now())
-    return _judge_due(up_since)
+    return _judge_due(up_since) if sql.fetch(_ANY_DUE, timezone.now()) else 0
 
 
 def _judge_due(up_since: datetime, only: Task | None = None) -> int:

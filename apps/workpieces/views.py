@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 
 from apps.accounts.admin_base import signed_in
-from apps.workpieces import blocks, diff, sheets
+from apps.workpieces import diff, sheets
 from apps.workpieces.exports import FORMATS
 from apps.workpieces.models import Kind, Revision, Workpiece
 
@@ -46,6 +46,8 @@ def listing(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def reading(request: HttpRequest, piece_id: UUID) -> HttpResponse:
+    from apps.workpieces import blocks  # Only here, so that no process loads the Markdown parser as it starts.
+
     revision, context = _open(request, piece_id, "read")
     match revision.workpiece.kind:
         case Kind.SPREADSHEET:
