@@ -13,6 +13,9 @@ from urllib.parse import quote
 
 import platformdirs
 
+#: Connections that may wait for a web process, as they do while one restarts.
+BACKLOG = 4096
+
 
 class SetupError(Exception):
     """Something that the operator must put right. The message is one line, with the fix."""

@@ -15,14 +15,16 @@ import msgspec
 from autobahn.exception import Disconnected
 from daphne import http_protocol, server
 from django.conf import settings
+from twisted.web.http import HTTPChannel
 
 from apps.core.asgi import UPLOAD_PATHS
 from apps.core.background import Service, keep_running
 from apps.core.problems import CONTENT_TYPE
 from apps.core.rest import too_large
 from apps.core.wakeups import hub
+from useagent.config import BACKLOG
+from useagent.server.transport import Transport
 
-UNSENT_BYTES = 256 * 1024
 CHUNK_BYTES = 256 * 1024
 DRAIN_SECONDS = 120
 #: A relieved process (SIGHUP) stays until no request has come for this long. A client that keeps its connection open
@@ -40,15 +42,15 @@ class Request(http_protocol.WebRequest):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Twisted would read every form into memory, though only Django looks at it.
         super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})
-        self._size = 0
+        self._size, self._limit = 0, settings.MAX_REQUEST_BYTES
         self._refused = False
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(length)
-        path = self.channel._path.decode("latin-1")
-        is_upload = any(re.match(pattern, path) for pattern in UPLOAD_PATHS)
-        # An upload may come as a form, whose wrapping is not part of the file.
-        self._limit = settings.MAX_UPLOAD_BYTES + 4096 if is_upload else settings.MAX_REQUEST_BYTES
+        path, may_be_large = self.channel._path.decode("latin-1"), length is None or length > self._limit
+        if may_be_large and any(re.match(pattern, path) for pattern in UPLOAD_PATHS):
+            # An upload may come as a form, whose wrapping is not part of the file.
+            self._limit = settings.MAX_UPLOAD_BYTES + 4096
         if (length or 0) > self._limit:
             self._refuse()
 
@@ -81,16 +83,9 @@ class Request(http_protocol.WebRequest):
         self.requestHeaders.removeHeader(b"expect")
 
 
-http_protocol.WebRequest = Request
-
-
 class Server(server.Server):
     def __init__(self, application: Any, descriptor: int, services: Sequence[Service]) -> None:
-        listener = socket.socket(fileno=descriptor)
-        listener.setblocking(False)
-        # Accepted connections inherit it. Without it, a second small write waits for the first one's ACK.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._family, self._descriptor = listener.family, listener.detach()
+        self._listener = socket.socket(fileno=descriptor)
         self._services, self._tasks = services, set[asyncio.Task[None]]()
         self._draining, self._asked_at = False, 0.0
         super().__init__(
@@ -106,11 +101,16 @@ class Server(server.Server):
         self.endpoints: list[str] = []
 
     def _begin(self) -> None:
-        self._port = server.reactor.adoptStreamPort(self._descriptor, self._family, self.http_factory)
         loop = server.twisted_loop
+        self._port = loop.run_until_complete(loop.create_server(self._connect, sock=self._listener, backlog=BACKLOG))
         self._tasks.update(loop.create_task(keep_running(each)) for each in self._services)
         for number, linger in ((signal.SIGTERM, 0), (signal.SIGHUP, LINGER_SECONDS)):
             loop.add_signal_handler(number, lambda pause: self._tasks.add(loop.create_task(self._drain(pause))), linger)
+
+    def _connect(self) -> Transport:
+        channel = HTTPChannel()
+        channel.factory, channel.requestFactory, channel.timeOut = self.http_factory, Request, self.http_factory.timeOut
+        return Transport(channel)
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any]:
         queue: asyncio.Queue[Any] = asyncio.Queue()
@@ -137,16 +137,14 @@ class Server(server.Server):
             if protocol.transport:
                 protocol.transport.abortConnection()
             return await asyncio.sleep(0.01)
-        if message["type"] == "websocket.send" or message.get("more_body"):
-            pause = 0.001
-            while _unsent(protocol.transport) > UNSENT_BYTES:
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 0.25)
+        streaming = message["type"] == "websocket.send" or message.get("more_body")
+        if streaming and protocol.transport and protocol.transport.backed_up:
+            await asyncio.shield(protocol.transport.backed_up)
 
     async def _drain(self, linger: float) -> None:
         """Take no more connections, and let requests in flight finish. Streams resume by cursor elsewhere."""
         self._draining = True
-        self._port.stopReading()  # Not `stopListening`, which could shut down the socket that others share.
+        self._port.close()
         hub.close()
         deadline = time.monotonic() + DRAIN_SECONDS
         while time.monotonic() < deadline and (self._end_streams() or time.monotonic() - self._asked_at < linger):
@@ -167,12 +165,6 @@ class Server(server.Server):
             else:
                 in_flight, self._asked_at = True, time.monotonic()
         return in_flight
-
-
-def _unsent(transport: Any) -> int:
-    if not transport or not transport.connected:
-        return 0
-    return len(transport.dataBuffer) - transport.offset + transport._tempDataLen
 
 
 def _from_file(body: IO[bytes], queue: asyncio.Queue[Any]) -> Any:
