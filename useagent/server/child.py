@@ -27,19 +27,27 @@ class Child:
     def ready(self) -> bool:
         return self.heard_at is not None
 
-    def start(self) -> None:
+    def start(self, *, held: bool = False) -> None:
+        """A web process that is held does its imports, and then waits for `release`."""
         self.pulse, theirs = os.pipe()
         os.set_blocking(theirs, False)
         self.process = subprocess.Popen(
             self._command,
             env={**self._env, "USEAGENT_HEARTBEAT_FD": str(theirs)},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             pass_fds=[theirs, *self._descriptors],
             start_new_session=True,
             preexec_fn=die_with_parent,
         )
         os.close(theirs)
         self.starts += 1
+        if not held:
+            self.release()
+
+    def release(self) -> None:
+        if self.process and self.process.stdin:
+            with suppress(BrokenPipeError), self.process.stdin as gate:
+                gate.write(b".")
 
     def listen(self) -> None:
         if self.pulse is not None and os.read(self.pulse, 4096):

@@ -1,23 +1,17 @@
-"""`useagent serve`: holds the listening socket, and keeps PostgreSQL, Daphne and the django-q2 cluster running.
+"""Keeps PostgreSQL, Daphne and the django-q2 cluster running, from the release that is active.
 
 Its children end when it dies, even by SIGKILL. Keepers are not its children, and go on.
 """
 
-import errno
-import fcntl
-import resource
 import select
 import signal
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any
 
 from apps.releases.pointer import Pointer, Shelf
 from useagent import config
-from useagent.config import SetupError
-from useagent.server import system
 from useagent.server.child import Child
 from useagent.server.crew import Crew, say
 from useagent.server.postgres import Postgres
@@ -28,22 +22,11 @@ TICK_SECONDS = 0.25
 REPORT_SECONDS = 2
 
 
-def listen() -> socket.socket:
-    address = config.host(), config.port()
-    try:
-        family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        return socket.create_server(address, family=family, backlog=4096)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise SetupError(f"Port {address[1]} is in use. Stop what is using it, or set USEAGENT_PORT.") from None
-        raise SetupError(f"Cannot listen ({error.strerror}). Check USEAGENT_HOST and USEAGENT_PORT.") from None
-
-
 class Supervisor:
-    def __init__(self, listener: socket.socket, postgres: Postgres | None, presence: Presence) -> None:
+    def __init__(self, crew: Crew, listener: socket.socket, postgres: Postgres | None, presence: Presence) -> None:
         self._listener, self._postgres, self._presence = listener, postgres, presence
         self._shelf = Shelf(config.home())
-        self._crew = Crew(self._shelf, self._shelf.settle().active, listener)
+        self._crew = crew
         #: A release that is coming up beside the serving one, on the same socket.
         self._relief: Crew | None = None
         self._leaving: list[Child] = []
@@ -112,29 +95,3 @@ class Supervisor:
             if child.process and child.heard_at:
                 name = f"{config.machine()}:{config.port()} {child.name}"
                 yield name, child.process.pid, child.starts - 1, time.monotonic() - child.heard_at
-
-
-def serve() -> int:
-    home = config.home()
-    embedded = config.database_url() == config.embedded_url(home)
-    system.install_missing("bwrap", *["postgres"] * embedded)
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2**16), most_files))
-    with ExitStack() as held:
-        listener = held.enter_context(listen())
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = held.enter_context((home / "lock").open("a"))
-        except OSError as error:
-            raise SetupError(f"Cannot use {home} ({error.strerror}). Set USEAGENT_HOME to another folder.") from None
-        postgres = Postgres(home) if embedded else None
-        if postgres:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise SetupError(f"Another server is using {home}. Stop it, or set USEAGENT_HOME.") from None
-            held.callback(postgres.stop)
-            postgres.start()
-        presence = Presence(config.database_url())
-        presence.claim()
-        return Supervisor(listener, postgres, presence).run()

@@ -24,6 +24,10 @@ def main() -> None:
         from useagent.boot import boot
         from useagent.server.daphne import Server
 
+        gc.freeze()
+        gc.enable()
+        if not os.read(0, 1):  # The supervisor says when the database is up, and its lock is held.
+            return
         boot()
     except SetupError as error:
         print(error, file=sys.stderr)
@@ -31,9 +35,8 @@ def main() -> None:
     except (OperationalError, InterfaceError) as error:
         sys.exit(f"The database went away during boot: {str(error).strip().splitlines()[0]}")
     connection.close()
-    gc.freeze()
+    gc.collect()
     gc.set_threshold(20_000)
-    gc.enable()
     Server(application, int(os.environ["USEAGENT_SOCKET_FD"]), [hub.serve, *service]).run()
     os._exit(0)  # Threads that hold long polls open would delay an ordinary exit.
 

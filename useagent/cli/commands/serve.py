@@ -6,6 +6,6 @@ import click
 @click.command("serve")
 def command() -> None:
     """Run the server: the database, the web process and the background workers."""
-    from useagent.server.supervisor import serve
+    from useagent.server.start import serve
 
     sys.exit(serve())
