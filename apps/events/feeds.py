@@ -21,6 +21,7 @@ POLL_SECONDS = 5
 PING_SECONDS = 9
 RECENT_PAGES = 32
 RECENT_BYTES = 512 * 1024
+JOINED_BYTES = 16 * 1024
 
 _feeds: dict[UUID, "Feed"] = {}
 
@@ -56,12 +57,22 @@ class Feed:
         if self.head is not None and self.head <= after:
             await self._news.wait()
         if page := self._recent.get(after):
-            return page
+            return self._with_those_that_follow(page)
         if self.head is not None and self.head <= after:
             return Page(after, after)
         if after not in self._reads:
             self._reads[after] = asyncio.create_task(self._read(after))
         return await asyncio.shield(self._reads[after])
+
+    def _with_those_that_follow(self, page: Page) -> Page:
+        """A viewer that has fallen behind catches up in one message. Others at its cursor get the same one."""
+        parts, cursor, size = [*page.parts], page.cursor, len(page.json)
+        while (following := self._recent.get(cursor)) and (size := size + len(following.json)) <= JOINED_BYTES:
+            parts += following.parts
+            cursor = following.cursor
+        if cursor > page.cursor:
+            page = self._recent[page.after] = Page(page.after, cursor, parts)
+        return page
 
     async def _read(self, after: int) -> Page:
         doubts = self._doubts
