@@ -52,7 +52,7 @@ class Writer:
         self._waiting: list[Step] = []
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._may_have_committed = False
+        self._may_have_committed = self._took_bulk = False
 
     def submit(self, handler: Handler, item: Any, *, thread_id: UUID | None, size: int) -> asyncio.Future[Any]:
         """The future resolves after the commit. One thread's steps are done in the order they came."""
@@ -78,22 +78,13 @@ class Writer:
                     self._changed.wait(0.002)
 
     def _take(self) -> list[Step]:
-        """Every small step, and the oldest bulk ones. A locked thread's steps leave room for the others."""
+        """Every small step, and the oldest bulk ones. Small steps that have waited out a bulk commit go alone."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting)
-            taken: list[Step] = []
-            left: list[Step] = []
-            passed_over: set[UUID | None] = set()
-            bulk = 0
-            for step in self._waiting:
-                full = len(taken) >= MAX_STEPS or (step.size > SMALL_BYTES and bulk >= BULK_BYTES_PER_COMMIT)
-                if full or (step.thread_id and step.thread_id in passed_over):
-                    passed_over.add(step.thread_id)
-                    left.append(step)
-                else:
-                    bulk += step.size if step.size > SMALL_BYTES else 0
-                    taken.append(step)
-            self._waiting = left
+            taken, left = _choose(self._waiting, 0) if self._took_bulk else ([], [])
+            if not taken:
+                taken, left = _choose(self._waiting, BULK_BYTES_PER_COMMIT)
+            self._waiting, self._took_bulk = left, any(step.size > SMALL_BYTES for step in taken)
             return taken
 
     def _commit(self, steps: list[Step]) -> dict[Step, Any]:
@@ -132,11 +123,27 @@ class Writer:
                 elif time.monotonic() - step.since > LOCK_PATIENCE_SECONDS:
                     results[step] = OperationalError(f"Thread {step.thread_id} stayed locked.")
                 else:
-                    step.size = 0
+                    step.size = 0  # So that a locked thread's steps leave room for the others.
             for handler, group in groups.items():
                 results.update(zip(group, handler(batch, [step.item for step in group]), strict=True))
             self._may_have_committed = True
         return results
+
+
+def _choose(waiting: list[Step], bulk_bytes: int) -> tuple[list[Step], list[Step]]:
+    """Those to do now, and the rest. No step overtakes an earlier one of its thread."""
+    taken: list[Step] = []
+    left: list[Step] = []
+    passed_over: set[UUID | None] = set()
+    for step in waiting:
+        full = len(taken) >= MAX_STEPS or (step.size > SMALL_BYTES and bulk_bytes <= 0)
+        if full or (step.thread_id and step.thread_id in passed_over):
+            passed_over.add(step.thread_id)
+            left.append(step)
+        else:
+            bulk_bytes -= step.size if step.size > SMALL_BYTES else 0
+            taken.append(step)
+    return taken, left
 
 
 def _resolve(results: dict[Step, Any]) -> None:
