@@ -11,7 +11,6 @@ from django.urls import re_path
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "useagent.settings")
 django_application: Any = get_asgi_application()
 
-from apps.commands import fast  # noqa: E402
 from apps.core.asgi import Receive, Scope, Send, Socket, shortcut  # noqa: E402
 from useagent.modules import app_modules  # noqa: E402
 
@@ -25,7 +24,7 @@ def _without_slash(scope: Scope) -> None:
 
 async def _http(scope: Scope, receive: Receive, send: Send) -> None:
     _without_slash(scope)
-    endpoint = fast.create_run if fast.wanted(scope) else next(filter(None, (find(scope) for find in shortcut)), None)
+    endpoint = next(filter(None, (find(scope) for find in shortcut)), None)
     await (endpoint or django_application)(scope, receive, send)
 
 

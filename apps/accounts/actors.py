@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -76,20 +77,21 @@ def session_actor(user: Any, session: Any) -> Actor | None:
     return member_actor((chosen or members)[0]) if members else None
 
 
-_STANDING = """
-    SELECT asked.member, asked.key, member.role
-    FROM unnest($1::uuid[], $2::uuid[]) asked(member, key)
-    JOIN accounts_member member ON member.id = asked.member AND member.removed_at IS NULL
+#: SQL for whether the `member_id`, `key_id` and `role` of a row named `asked` still hold.
+STANDS = """(asked.member_id IS NULL OR (
+    SELECT count(*) > 0 FROM accounts_member member
     JOIN auth_user account ON account.id = member.user_id AND account.is_active
-    LEFT JOIN accounts_apikey key ON key.id = asked.key
-    WHERE key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > clock_timestamp())
+    LEFT JOIN accounts_apikey key ON key.id = asked.key_id
+    WHERE member.id = asked.member_id AND member.role = asked.role AND member.removed_at IS NULL
+        AND key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > clock_timestamp())
+))"""
+_STANDING = f"""
+    SELECT asked.* FROM json_to_recordset($1) asked(member_id uuid, key_id uuid, role text) WHERE {STANDS}
 """
 
 
 def in_good_standing(actors: Iterable[Actor]) -> set[Actor]:
     """Those whose membership, role and key are still what they were when they were authenticated."""
     asked = list(set(actors))
-    members = sql.array([actor.member_id or "NULL" for actor in asked])
-    keys = sql.array([actor.key_id or "NULL" for actor in asked])
-    found = set(sql.fetch(_STANDING, members, keys))
-    return {a for a in asked if a.member_id is None or (a.member_id, a.key_id, a.role) in found}
+    found = set(sql.fetch(_STANDING, msgspec.json.encode(asked).decode()))
+    return {actor for actor in asked if (actor.member_id, actor.key_id, actor.role) in found}

@@ -9,11 +9,11 @@ from uuid import UUID
 import msgspec
 from django.db import IntegrityError
 
-from apps.accounts.actors import Actor, bad_key, in_good_standing
+from apps.accounts.actors import STANDS, Actor, bad_key
 from apps.accounts.models import Role
 from apps.commands import quota
 from apps.commands.cancel import cancel_thread
-from apps.commands.dispatch import dispatch, organization
+from apps.commands.dispatch import dispatch, note_pause
 from apps.commands.models import Command
 from apps.commands.requests import heritable, read_request, settle
 from apps.core import kinds, sql
@@ -30,6 +30,8 @@ from apps.runs.models import Run
 
 MAX_KEY_LENGTH = 255
 PROMPT_IN_EVENT = 64 * 1024
+#: The organization, the source and the idempotency key.
+Identity = tuple[UUID, str, str | None]
 
 #: Checks a new run's settings, and may complete them. It refuses by raising a `Problem`, and must write nothing.
 #: The thread is None for a first run. It is on the hot path: query only if the settings call for it.
@@ -37,12 +39,17 @@ admit: Hook[Callable[[Batch, Actor, dict[str, Any], Thread | None], None]] = Hoo
 #: Called in the transaction that accepts a run, before it is dispatched.
 run_accepted: Hook[Callable[[Batch, Actor, Run], None]] = Hook()
 
-_KNOWN_KEYS = """
-    SELECT command.organization_id, command.source, command.key, command.id, command.fingerprint
-    FROM json_to_recordset($1) asked(organization_id uuid, source text, key text), LATERAL (
-        SELECT * FROM commands_command
+# All that an accept reads, in one round trip. It gives a row for each submission, in order.
+_FACTS = f"""
+    SELECT {STANDS}, owner.paused, owner.default_engine, command.id, command.fingerprint
+    FROM json_to_recordset($1)
+        asked(place int, organization_id uuid, source text, key text, member_id uuid, key_id uuid, role text)
+    JOIN accounts_organization owner ON owner.id = asked.organization_id
+    LEFT JOIN LATERAL (
+        SELECT id, fingerprint FROM commands_command
         WHERE organization_id = asked.organization_id AND source = asked.source AND key = asked.key LIMIT 1
-    ) command
+    ) command ON true
+    ORDER BY place
 """
 
 
@@ -56,7 +63,7 @@ class Submission:
     thread_id: UUID | None
 
     @property
-    def identity(self) -> tuple[UUID, str, str | None]:
+    def identity(self) -> Identity:
         return self.actor.organization_id, self.source, self.key
 
 
@@ -103,17 +110,19 @@ def accept_run_command(
 
 def accept_many(batch: Batch, submissions: list[Submission]) -> list[Accepted | Problem]:
     log.lock_threads(batch, [each.thread_id for each in submissions if each.thread_id])
-    allowed = in_good_standing(each.actor for each in submissions)
-    known = _known_keys(batch, submissions)
+    known: dict[Identity, tuple[UUID, str]] = batch.memo("keys", dict)
     answers: list[Accepted | Problem] = []
-    for each in submissions:
+    for each, (stands, paused, default_engine, *earlier) in zip(submissions, _facts(submissions), strict=True):
+        note_pause(batch, each.actor.organization_id, paused)
+        if earlier[0]:
+            known[each.identity] = tuple(earlier)
         try:
-            if each.actor not in allowed:
+            if not stands:
                 raise bad_key()
             if each.identity in known:
                 answers.append(_replay(batch, each, *known[each.identity]))
                 continue
-            thread, settled = _admit(batch, each)
+            thread, settled = _admit(batch, each, default_engine)
         except Problem as problem:
             answers.append(problem)
             continue
@@ -126,12 +135,10 @@ def accept_many(batch: Batch, submissions: list[Submission]) -> list[Accepted | 
     return answers
 
 
-def _known_keys(batch: Batch, submissions: list[Submission]) -> dict[tuple[Any, ...], tuple[UUID, str]]:
-    known: dict[tuple[Any, ...], tuple[UUID, str]] = batch.memo("keys", dict)
-    names = ("organization_id", "source", "key")
-    if asked := [dict(zip(names, each.identity, strict=True)) for each in submissions if each.key]:
-        known.update({row[:3]: row[3:] for row in sql.fetch(_KNOWN_KEYS, msgspec.json.encode(asked).decode())})
-    return known
+def _facts(submissions: list[Submission]) -> list[tuple[Any, ...]]:
+    names = ("place", "organization_id", "source", "key", "member_id", "key_id", "role")
+    rows = ((n, *s.identity, s.actor.member_id, s.actor.key_id, s.actor.role) for n, s in enumerate(submissions))
+    return sql.fetch(_FACTS, msgspec.json.encode([dict(zip(names, row, strict=True)) for row in rows]).decode())
 
 
 def _replay(batch: Batch, asked: Submission, run_id: UUID, fingerprint: str) -> Accepted:
@@ -143,7 +150,7 @@ def _replay(batch: Batch, asked: Submission, run_id: UUID, fingerprint: str) -> 
     raise Problem(410, "run_deleted", "This idempotency key belongs to a run that has been deleted.")
 
 
-def _admit(batch: Batch, asked: Submission) -> tuple[Thread | None, dict[str, Any]]:
+def _admit(batch: Batch, asked: Submission, default_engine: str) -> tuple[Thread | None, dict[str, Any]]:
     actor, thread = asked.actor, None
     if asked.thread_id:
         thread = log.held_threads(batch).get(asked.thread_id)
@@ -152,9 +159,7 @@ def _admit(batch: Batch, asked: Submission) -> tuple[Thread | None, dict[str, An
         if asked.request.get("on_busy") == "reject" and state.next_in_line(batch, thread):
             raise Problem(409, "thread_busy", "The thread has a run that has not ended.")
     settled = settle(asked.request, thread.settings if thread else {})
-    if "engine" not in settled:
-        settled["engine"] = organization(batch, actor.organization_id).default_engine
-    if not settled["engine"]:
+    if not settled.setdefault("engine", default_engine):
         fix = "Name an engine, or set a default with `useagent connect PROVIDER`. `shell` needs no key."
         raise invalid("engine", fix, code="no_engine")
     choice = (actor.organization_id, settled["engine"], settled.get("model"))
@@ -170,12 +175,13 @@ def _create(batch: Batch, asked: Submission, thread: Thread | None, settled: dic
     owned = {"organization_id": actor.organization_id, "created_at": batch.now}
     if not thread:
         title = clip(" ".join(prompt.lstrip()[:500].partition("\n")[0].split()), 120)
-        thread = Thread(title=title, creator=actor.name, **owned)
+        thread = sql.build(Thread, title=title, creator=actor.name, active_at=batch.now, **owned)
         log.create_thread(batch, thread)
     elif asked.request.get("on_busy") == "interrupt":
         cancel_thread(batch, thread)
     thread.settings, thread.active_at = heritable(settled), batch.now
-    run = Run(
+    run = sql.build(
+        Run,
         thread_id=thread.id,
         position=thread.cursor + 1,
         member_id=actor.member_id,

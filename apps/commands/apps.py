@@ -4,4 +4,4 @@ from apps.core import apps
 class CommandsConfig(apps.AppConfig):
     default = True
     name = "apps.commands"
-    plugs = ("dispatch",)
+    plugs = ("dispatch", "fast")

@@ -14,11 +14,16 @@ from apps.runs.models import Run, Status, WaitingOn
 
 #: Wake-ups for whoever gives out sandboxes: a run wants one, and one has fallen idle.
 WANTED, FREED = "capacity:wanted", "capacity:freed"
-_ORGANIZATION = f"SELECT {sql.columns(Organization)} FROM accounts_organization WHERE id = $1"
+_PAUSED = "SELECT paused FROM accounts_organization WHERE id = $1"
 
 
-def organization(batch: Batch, organization_id: UUID) -> Organization:
-    return batch.memo(organization_id, lambda: sql.fetch_models(Organization, _ORGANIZATION, organization_id)[0])
+def note_pause(batch: Batch, organization_id: UUID, paused: bool) -> None:
+    """For a caller that has just read whether dispatch is paused. It saves reading that again."""
+    batch.memo(("paused", organization_id), lambda: paused)
+
+
+def _is_paused(batch: Batch, organization_id: UUID) -> bool:
+    return batch.memo(("paused", organization_id), lambda: sql.fetch(_PAUSED, organization_id)[0][0])
 
 
 def dispatch(batch: Batch, thread: Thread) -> None:
@@ -27,7 +32,7 @@ def dispatch(batch: Batch, thread: Thread) -> None:
     if not run:
         return
     if run.status == Status.QUEUED:
-        paused = organization(batch, thread.organization_id).paused
+        paused = _is_paused(batch, thread.organization_id)
         if thread.sandbox_id and not paused:
             state.start(batch, run, thread.sandbox_id)
         elif run.waiting_on != WaitingOn.CAPACITY:

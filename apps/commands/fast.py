@@ -9,7 +9,7 @@ from django.db import IntegrityError
 
 from apps.accounts.actors import Actor, key_actor
 from apps.commands.accept import Accepted, accept_many, submission
-from apps.core.asgi import Receive, Scope, Send, bearer, header, read_body, send_json, send_problem
+from apps.core.asgi import Endpoint, Receive, Scope, Send, bearer, header, read_body, send_json, send_problem, shortcut
 from apps.core.background import in_database
 from apps.core.problems import Problem, as_problem
 from apps.core.rest import parse_json
@@ -21,8 +21,10 @@ MAX_REMEMBERED = 10_000
 _actors: dict[str, Actor] = {}
 
 
-def wanted(scope: Scope) -> bool:
-    return scope["method"] == "POST" and scope["path"] == "/api/v1/runs" and _token(scope) is not None
+@shortcut
+def find(scope: Scope) -> Endpoint | None:
+    wanted = scope["method"] == "POST" and scope["path"] == "/api/v1/runs" and _token(scope) is not None
+    return create_run if wanted else None
 
 
 def _token(scope: Scope) -> str | None:

@@ -1,7 +1,7 @@
 """What a run request may hold, and what it inherits."""
 
 import copy
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -66,14 +66,21 @@ class RunRequest(Strict):
         return metadata
 
 
-@cache
-def _shared() -> RunRequest:
-    return RunRequest()
+@lru_cache(256)
+def _form(sent: frozenset[str]) -> RunRequest:
+    """Without the optional fields that were not sent: passing over them would be most of the work."""
+    form = RunRequest()
+    for name, field in list(form.fields.items()):
+        if name not in sent and not field.required and field.default is serializers.empty:
+            del form.fields[name]
+    return form
 
 
 def read_request(data: Any) -> dict[str, Any]:
     """Validate a request, and return it as plain JSON values."""
-    return msgspec.to_builtins(_shared().run_validation({} if data is None else data))
+    known = (*RunRequest._declared_fields, *_plugged)
+    sent = frozenset(data.keys() & known if isinstance(data, dict) else ())
+    return msgspec.to_builtins(_form(sent).run_validation({} if data is None else data))
 
 
 def settle(request: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:

@@ -55,7 +55,7 @@ class Hopeless(Exception):
 
 def enqueue(batch: Batch, kind: str, payload: dict[str, Any], *, organization_id: UUID, lane: str = "") -> None:
     lane = lane or (NO_LANE if kind in _couriers else "")
-    batch.insert(OutboxRow(organization_id=organization_id, kind=kind, lane=lane, payload=payload))
+    batch.insert(sql.build(OutboxRow, organization_id=organization_id, kind=kind, lane=lane, payload=payload))
     batch.wake(f"duty:{kind}")
 
 
@@ -70,7 +70,7 @@ def revive(rows: QuerySet[OutboxRow]) -> int:
 
 def local(kind: str) -> Callable[[LocalHandler], LocalHandler]:
     def register(handler: LocalHandler) -> LocalHandler:
-        duty(kind, every=2, pending=lambda: _any_due(kind))(lambda: _drain_local(kind, handler))
+        duty(kind, every=2, pending=sql.any_of(lambda: _due(kind)))(lambda: _drain_local(kind, handler))
         return handler
 
     return register
@@ -85,7 +85,8 @@ def remote(kind: str, *, threads: int = 16, width: int = 1) -> Callable[[RemoteH
 
     def register(handler: RemoteHandler) -> RemoteHandler:
         courier = _couriers[kind] = Courier(kind, handler, threads, width)
-        duty(kind, every=1, pending=lambda: _any_due(kind) and bool(courier.ready()))(courier.set_out)
+        any_due = sql.any_of(lambda: _due(kind))
+        duty(kind, every=1, pending=lambda: any_due() and bool(courier.ready()))(courier.set_out)
         return handler
 
     return register
@@ -102,12 +103,6 @@ def ask(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             raise
 
     return _clerk.submit(call).result()
-
-
-def _any_due(kind: str) -> bool:
-    """Prepared, because an idle install asks it many times a second."""
-    due = "FROM core_outboxrow WHERE kind = $1 AND NOT dead AND next_try_at <= $2 ORDER BY next_try_at LIMIT 1"
-    return bool(sql.fetch(f"SELECT 1 {due}", kind, timezone.now()))
 
 
 def _due(kind: str) -> QuerySet[OutboxRow]:

@@ -1,12 +1,15 @@
 """Prepared statements for the hot paths, where building an ORM query costs more than running it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 import psycopg
 from django.db import connections, models
+from django.db.models.base import ModelState
+from django.utils import timezone
 
 M = TypeVar("M", bound=models.Model)
 
@@ -45,12 +48,50 @@ def _json_attributes(model: type[models.Model]) -> tuple[str, ...]:
 
 def fetch_models(model: type[M], statement: str, *parameters: Any) -> list[M]:
     """Instances, from a statement that selects `columns(model)`."""
-    found = [model.from_db("default", attributes(model), row) for row in fetch(statement, *parameters)]
+    names = attributes(model)
+    found = [_instance(model, zip(names, row, strict=True)) for row in fetch(statement, *parameters)]
     for name in _json_attributes(model):
         for instance in found:
             if (text := instance.__dict__[name]) is not None:
                 instance.__dict__[name] = msgspec.json.decode(text)
     return found
+
+
+def build(model: type[M], **values: Any) -> M:
+    """`model(**values)` at a fifth of the cost, for `Batch.insert`. A relation is given by its id."""
+    constants, makers = _defaults(model)
+    return _instance(model, constants | {name: make() for name, make in makers if name not in values} | values)
+
+
+@cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = model._meta.concrete_fields
+    makers = [(field.attname, field.default) for field in fields if field.has_default() and callable(field.default)]
+    return {field.attname: field.get_default() for field in fields}, makers
+
+
+def _instance(model: type[M], values: Any) -> M:
+    instance, state = object.__new__(model), ModelState()
+    state.db, state.adding = "default", False
+    instance.__dict__.update(values, _state=state)
+    return instance
+
+
+def any_of(rows: Callable[[], models.QuerySet[Any]]) -> Callable[[], bool]:
+    """`rows().exists()`, for asking many times a second. It is compiled once, and its times move with the clock."""
+
+    @cache
+    def compiled() -> tuple[datetime, str, tuple[Any, ...]]:
+        return timezone.now(), *rows().values("pk")[:1].query.sql_with_params()
+
+    def ask() -> bool:
+        then, statement, values = compiled()
+        passed = timezone.now() - then
+        with connections["default"].cursor() as cursor:
+            cursor.execute(statement, [each + passed if isinstance(each, datetime) else each for each in values])
+            return cursor.fetchone() is not None
+
+    return ask
 
 
 def stream(statement: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:

@@ -6,6 +6,7 @@ from apps.accounts.models import Member, Organization
 from apps.core.models import Record
 from apps.core.text import clip
 from apps.events.models import UNCHECKED, Thread, append_only
+from apps.events.snapshot import thread_url
 
 
 class Status(models.TextChoices):
@@ -100,6 +101,18 @@ class Run(Record):
     @property
     def ended(self) -> bool:
         return self.status not in OPEN
+
+    @property
+    def engine(self) -> str:
+        return self.settings["engine"]
+
+    @property
+    def model(self) -> str | None:
+        return self.settings.get("model")
+
+    @property
+    def url(self) -> str:
+        return f"{thread_url(self.thread_id)}#{self.id}"
 
 
 class FrameBlock(models.Model):

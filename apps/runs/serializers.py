@@ -1,8 +1,8 @@
 from typing import Any
 
+import msgspec
 from rest_framework import serializers
 
-from apps.events.snapshot import thread_url
 from apps.runs.models import Run
 
 
@@ -13,10 +13,10 @@ class FailureSerializer(serializers.Serializer[Any]):
 
 class RunSerializer(serializers.ModelSerializer[Run]):
     thread_id = serializers.UUIDField()
-    engine = serializers.CharField(source="settings.engine")
-    model = serializers.CharField(source="settings.model", allow_null=True)
+    engine = serializers.CharField()
+    model = serializers.CharField(allow_null=True)
     failure = FailureSerializer(allow_null=True)
-    url = serializers.SerializerMethodField()
+    url = serializers.CharField()
 
     class Meta:
         model = Run
@@ -26,9 +26,10 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             *("cancel_requested_at", "url", "pull_request_url"),
         ]
 
-    def get_url(self, run: Run) -> str:
-        return f"{thread_url(run.thread_id)}#{run.id}"
+    def to_representation(self, instance: Run) -> dict[str, Any]:
+        return describe(instance)
 
 
-#: One shared instance, because building a serializer's fields takes ten times as long as using them.
-describe = RunSerializer().to_representation
+def describe(run: Run) -> dict[str, Any]:
+    """Each field is an attribute. Asking DRF's fields for them would be a tenth of the cost of an accept."""
+    return msgspec.to_builtins({name: getattr(run, name) for name in RunSerializer.Meta.fields})

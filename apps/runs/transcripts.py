@@ -93,7 +93,7 @@ def _far_behind() -> QuerySet[Run]:
     return running.filter(head__gt=Coalesce(stored, "first_cursor") + CHECKPOINT_EVENTS)
 
 
-@duty("transcripts", every=2, pending=lambda: _far_behind().exists())
+@duty("transcripts", every=2, pending=sql.any_of(_far_behind))
 def checkpoint_long_runs() -> None:
     for run in _far_behind():
         folded = load([run])

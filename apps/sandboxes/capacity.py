@@ -93,7 +93,7 @@ def allocate() -> str | None:
     """One pass. Returns the wake-up that cannot change anything until the next."""
     machine = provider().machine
     with open_batch() as batch:
-        sql.fetch("SELECT pg_advisory_xact_lock(hashtext('useagent capacity'), hashtext($1))", machine)
+        sql.lock(f"capacity:{machine}")
         rows = sql.fetch(_WAITING, machine, settings.MAX_SANDBOXES + 1)
         waiting = [Waiting(row[0], row[1], Share(*row[2:])) for row in rows]
         standing = _standing(machine)

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.commands.dispatch import dispatch
-from apps.core import kinds
+from apps.core import kinds, sql
 from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
 from apps.core.duties import duty
@@ -35,7 +35,7 @@ def _due() -> QuerySet[Sandbox]:
     return Sandbox.objects.filter(ours | Q(next_probe_at__lte=now - COURTESY), state__in=STANDING)
 
 
-@duty("reconcile", every=0.5, pending=lambda: _due().exists())
+@duty("reconcile", every=0.5, pending=sql.any_of(_due))
 def reconcile_due() -> None:
     for sandbox in _due().order_by("next_probe_at")[:100]:
         reconcile(sandbox)
