@@ -6,14 +6,13 @@ import secrets
 import ssl
 import subprocess
 import tempfile
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-from useagent.journeys.github import Answer, GitHub
+from useagent.journeys.github import GitHub
+from useagent.journeys.loopback import Loopback, Reply, Request
 from useagent.journeys.user import User
 
 Files = dict[str, str | bytes]
@@ -67,31 +66,24 @@ class Repository(NamedTuple):
         return self.git("rev-parse", branch)
 
 
-class Forge:
+class Forge(Loopback):
     """The server needs `USEAGENT_GIT_PRIVATE_HOSTS=forge.host` to reach it."""
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        super().__init__()
         self._scratch = tempfile.TemporaryDirectory(prefix="forge-")
         self.root = Path(self._scratch.name)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        vars(self._server)["forge"] = self
-        self.host = f"127.0.0.1:{self._server.server_port}"
         if tls:
-            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.url, self.token = f"{'https' if tls else 'http'}://{self.host}", f"forge_{secrets.token_hex(16)}"
+            self.socket, self.url = tls.wrap_socket(self.socket, server_side=True), f"https://{self.host}"
+        self.token = f"forge_{secrets.token_hex(16)}"
         self.github = GitHub(self.url, self._git_in)
         #: Each request's method, path and whether it had a credential.
         self.requests: list[tuple[str, str, bool]] = []
         #: Sees each request's method and path first, and may answer it.
-        self.intercept: Callable[[str, str], Answer | None] = lambda method, path: None
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
+        self.intercept: Callable[[str, str], Reply | None] = lambda method, path: None
 
     def __exit__(self, *error: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__(*error)
         self._scratch.cleanup()
 
     def connect(self, user: User) -> None:
@@ -107,7 +99,8 @@ class Forge:
             made.commit(files)
         return made
 
-    def answer(self, method: str, target: str, headers: Any, body: bytes) -> Answer:
+    def answer(self, request: Request) -> Reply:
+        method, target, headers, body = request
         given = headers.get("Authorization", "")
         self.requests.append((method, target, bool(given)))
         if answer := self.intercept(method, target):
@@ -118,10 +111,11 @@ class Forge:
         known = given.startswith("Basic ") and base64.b64decode(given[6:]).decode().partition(":")[2] == self.token
         public = self.root.joinpath(*target.split("/")[1:3], "public").exists() and "receive-pack" not in target
         if not known and (given or not public):
-            return Answer(401, {"WWW-Authenticate": 'Basic realm="git"', "Content-Type": "text/plain"}, b"Bad token.\n")
-        return self._backend(method, target, headers, body)
+            return Reply(401, b"Bad token.\n", (("WWW-Authenticate", 'Basic realm="git"'),))
+        return self._backend(request)
 
-    def _backend(self, method: str, target: str, headers: Any, body: bytes) -> Answer:
+    def _backend(self, request: Request) -> Reply:
+        method, target, headers, body = request
         path, _, query = target.partition("?")
         cgi = {"GIT_PROJECT_ROOT": str(self.root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "token"}
         cgi |= {"REQUEST_METHOD": method, "PATH_INFO": path, "QUERY_STRING": query, "CONTENT_LENGTH": str(len(body))}
@@ -129,40 +123,9 @@ class Forge:
         done = subprocess.run(["git", "http-backend"], env=GIT_ENV | cgi, input=body, capture_output=True)
         head, _, content = done.stdout.partition(b"\r\n\r\n")
         said = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return Answer(int(said.pop("Status", "200")[:3]), said, content)
+        return Reply(int(said.pop("Status", "200")[:3]), content, tuple(said.items()))
 
     def _git_in(self, name: str, *arguments: str) -> str | None:
         with suppress(AssertionError):
             return git(self.root / f"{name}.git", *arguments)
         return None
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def _serve(self) -> None:
-        with suppress(ConnectionError):
-            answer = vars(self.server)["forge"].answer(self.command, self.path, self.headers, self._body())
-            self.send_response(answer.status)
-            for name, value in {
-                **answer.headers,
-                "Content-Length": str(len(answer.body)),
-                "Connection": "close",
-            }.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(answer.body)
-
-    do_GET = do_POST = do_PATCH = _serve
-
-    def _body(self) -> bytes:
-        if self.headers.get("Transfer-Encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        body = bytearray()
-        while size := int(self.rfile.readline().strip() or b"0", 16):
-            body += self.rfile.read(size + 2)[:-2]
-        self.rfile.readline()
-        return bytes(body)
-
-    def log_message(self, *arguments: Any) -> None:
-        """`Forge.requests` has them."""

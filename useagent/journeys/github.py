@@ -5,26 +5,18 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl
+
+from useagent.journeys.loopback import Reply
 
 Json = dict[str, Any]
 _PATH = re.compile(r"/repos/(?P<name>[^/]+/[^/]+)/pulls(?:/(?P<number>[0-9]+))?(?:\?(?P<query>.*))?")
 
 
-class Answer(NamedTuple):
-    status: int
-    headers: dict[str, str]
-    body: bytes
-
-
-def json_answer(status: int, value: Any, headers: dict[str, str] | None = None) -> Answer:
-    return Answer(status, {"Content-Type": "application/json", **(headers or {})}, json.dumps(value).encode())
-
-
-def _invalid(**error: str) -> Answer:
+def _invalid(**error: str) -> Reply:
     errors = [{"resource": "PullRequest", "code": "custom", **error}]
-    return json_answer(422, {"message": "Validation Failed", "errors": errors})
+    return Reply(422, {"message": "Validation Failed", "errors": errors})
 
 
 class GitHub:
@@ -37,31 +29,31 @@ class GitHub:
         #: Some plans have no drafts in private repositories.
         self.without_drafts: set[str] = set()
 
-    def answer(self, method: str, target: str, body: bytes, *, allowed: bool) -> Answer:
+    def answer(self, method: str, target: str, body: bytes, *, allowed: bool) -> Reply:
         if not allowed:
-            return json_answer(401, {"message": "Bad credentials"})
+            return Reply(401, {"message": "Bad credentials"})
         found = _PATH.fullmatch(target)
         if not found or self._git(found["name"], "rev-parse") is None:
-            return json_answer(404, {"message": "Not Found"})
+            return Reply(404, {"message": "Not Found"})
         with self._lock:
             name, pulls = found["name"], self.pulls[found["name"]]
             if not found["number"]:
                 query = dict(parse_qsl(found["query"]))
                 return self._create(name, json.loads(body)) if method == "POST" else self._list(pulls, query)
             if not 0 < int(found["number"]) <= len(pulls):
-                return json_answer(404, {"message": "Not Found"})
+                return Reply(404, {"message": "Not Found"})
             pull = pulls[int(found["number"]) - 1]
             if method == "PATCH":
                 pull |= {key: value for key, value in json.loads(body).items() if key in ("title", "body", "state")}
-            return json_answer(200, pull)
+            return Reply(200, pull)
 
-    def _list(self, pulls: list[Json], query: dict[str, str]) -> Answer:
+    def _list(self, pulls: list[Json], query: dict[str, str]) -> Reply:
         state, head = query.get("state", "open"), query.get("head", "")
         chosen = [each for each in reversed(pulls) if state in ("all", each["state"])]
         # A `head` without its owner filters nothing.
-        return json_answer(200, [each for each in chosen if ":" not in head or each["head"]["label"] == head])
+        return Reply(200, [each for each in chosen if ":" not in head or each["head"]["label"] == head])
 
-    def _create(self, name: str, asked: Json) -> Answer:
+    def _create(self, name: str, asked: Json) -> Reply:
         owner, pulls = name.partition("/")[0], self.pulls[name]
         if missing := [field for field in ("title", "head", "base") if not asked.get(field)]:
             return _invalid(field=missing[0], code="missing_field")
@@ -79,4 +71,12 @@ class GitHub:
         pull = {"number": number, "html_url": f"{self._url}/{name}/pull/{number}", "state": "open"}
         pull |= {"title": asked["title"], "body": asked.get("body"), "draft": asked.get("draft", False)}
         pulls.append(pull | {"head": {"ref": head, "label": f"{owner}:{head}"}, "base": {"ref": base}})
-        return json_answer(201, pulls[-1])
+        return Reply(201, pulls[-1])
+
+
+def json_answer(status: int, value: Any, headers: dict[str, str] | None = None) -> Reply:
+    return Reply(status, value, tuple((headers or {}).items()))
+
+
+def Answer(status: int, headers: dict[str, str], body: bytes) -> Reply:
+    return json_answer(status, body, headers)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 
 class Request(NamedTuple):
+    method: str
     path: str
     headers: Message
     body: bytes
@@ -16,7 +18,7 @@ class Request(NamedTuple):
 
 class Reply(NamedTuple):
     status: int = 200
-    #: Sent as JSON, unless it is bytes.
+    #: Bytes are sent as they are, an iterator of them is streamed, and all else is sent as JSON.
     body: Any = b""
     headers: tuple[tuple[str, str], ...] = ()
 
@@ -32,7 +34,7 @@ class Loopback(ThreadingHTTPServer):
         self.closing = threading.Event()
 
     def answer(self, request: Request) -> Reply | None:
-        """None drops the connection."""
+        """None drops the connection, and so does a `ConnectionError` in the middle of a stream."""
         raise NotImplementedError
 
     def __enter__(self) -> Self:
@@ -46,26 +48,49 @@ class Loopback(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
     server: Loopback
 
-    def do_POST(self) -> None:
+    def handle(self) -> None:
         with suppress(ConnectionError):  # The caller may have been killed.
-            size = int(self.headers.get("Content-Length", 0))
-            body = self.rfile.read(size)
-            if len(body) == size and (reply := self.server.answer(Request(self.path, self.headers, body))):
-                self._send(reply)
+            super().handle()
 
-    do_GET = do_POST
+    def do_POST(self) -> None:
+        if not (reply := self.server.answer(Request(self.command, self.path, self.headers, self._body()))):
+            raise ConnectionAbortedError
+        if isinstance(reply.body, Iterator):
+            self._begin(reply, {"Transfer-Encoding": "chunked"})
+            for chunk in reply.body:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            raw = isinstance(reply.body, bytes)
+            body, kind = (reply.body, "text/plain") if raw else (json.dumps(reply.body).encode(), "application/json")
+            self._begin(reply, {"Content-Type": kind, "Content-Length": str(len(body))})
+            self.wfile.write(body)
 
-    def _send(self, reply: Reply) -> None:
-        raw = isinstance(reply.body, bytes)
-        body = reply.body if raw else json.dumps(reply.body).encode()
+    do_GET = do_PATCH = do_POST
+
+    def _body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self._read(int(self.headers.get("Content-Length", 0)))
+        body = bytearray()
+        while size := int(self.rfile.readline().strip() or b"0", 16):
+            body += self._read(size + 2)[:-2]
+        self._read(2)
+        return bytes(body)
+
+    def _read(self, size: int) -> bytes:
+        if len(data := self.rfile.read(size)) < size:
+            raise ConnectionAbortedError
+        return data
+
+    def _begin(self, reply: Reply, usual: dict[str, str]) -> None:
         self.send_response(reply.status)
-        usual = {"Content-Type": "text/plain" if raw else "application/json", "Content-Length": str(len(body))}
         for name, value in (usual | dict(reply.headers)).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
 
     def log_message(self, format: str, *arguments: Any) -> None:
         """Quiet."""

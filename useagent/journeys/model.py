@@ -8,19 +8,17 @@ with ScriptedModel() as model:
 import itertools
 import json
 import re
-import threading
 import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from apps.engines.catalog import PACKAGED
 from apps.engines.install import install
 from apps.engines.providers import PROVIDERS
 from useagent import config
 from useagent.journeys.dialects import DIALECTS, INPUT_TOKENS, Part, offered_tools, user_text
+from useagent.journeys.loopback import Loopback, Reply, Request
 from useagent.journeys.script import Json, Step, say, tool_calls
 from useagent.journeys.stack import until
 from useagent.journeys.user import User
@@ -32,7 +30,7 @@ LISTED_MODELS = ("scripted", "scripted-large")
 _MARK = re.compile(r"script-[0-9a-f]{8}")
 
 
-class Request(NamedTuple):
+class Asked(NamedTuple):
     path: str
     headers: dict[str, str]
     model: str
@@ -58,27 +56,14 @@ class Script:
         return taken or [say("Done.")]
 
 
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(Loopback):
     """Every answer reports 1,000 tokens in and 50 out."""
 
-    request_queue_size = 128
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__()
         self.key = f"sk-scripted-{uuid.uuid4().hex}"
-        self.requests: list[Request] = []
+        self.requests: list[Asked] = []
         self.scripts: dict[str, Script] = {}
-        self.closed = False
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.closed = True
-        self.shutdown()
-        self.server_close()
 
     def script(self, *steps: Step, forever: bool = False) -> str:
         """A prompt that makes the model take these steps. It may be part of a longer one."""
@@ -86,7 +71,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.scripts[mark] = Script(itertools.cycle(steps) if forever else steps)
         return f"Follow {mark}."
 
-    def requests_for(self, prompt: str) -> list[Request]:
+    def requests_for(self, prompt: str) -> list[Asked]:
         return [request for request in self.requests if request.script and request.script in prompt]
 
     def connect(self, user: User, engine: str = "opencode", **connection: Any) -> str:
@@ -101,52 +86,38 @@ class ScriptedModel(ThreadingHTTPServer):
     def base_url(self, provider: str) -> str:
         return self.url if provider in ("anthropic", "google") else f"{self.url}/v1"
 
+    def script_in(self, said: str) -> str | None:
+        """The script that the user named last."""
+        return next((mark for mark in reversed(_MARK.findall(said)) if mark in self.scripts), None)
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: ScriptedModel
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Tests read `requests`."""
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):
-            super().handle()
-
-    def do_GET(self) -> None:
-        if self._has_key():
-            self._answer(200, {"data": [{"id": name} for name in LISTED_MODELS]})
-
-    def do_POST(self) -> None:
-        text = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        body, path = json.loads(text), self.path.partition("?")[0]
+    def answer(self, request: Request) -> Reply:
+        if request.method == "GET":
+            return self._bad_key(request) or Reply(200, {"data": [{"id": name} for name in LISTED_MODELS]})
+        text = request.body.decode()
+        body, path = json.loads(text), request.path.partition("?")[0]
         model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
         dialect = next((speak for ending, speak in DIALECTS.items() if path.endswith(ending)), None)
-        offered, said = offered_tools(body), user_text(body)
-        marks = [mark for mark in _MARK.findall(said) if mark in self.server.scripts]
-        mark = marks[-1] if marks and offered and dialect and "format" not in body.get("text", {}) else None
-        self.server.requests.append(Request(self.path, dict(self.headers), model, text, mark))
-        if not self._has_key():
-            return
+        offered = offered_tools(body)
+        mark = self.script_in(user_text(body)) if offered and dialect and "format" not in body.get("text", {}) else None
+        self.requests.append(Asked(request.path, dict(request.headers), model, text, mark))
+        if refusal := self._bad_key(request):
+            return refusal
         if model == MISSING_MODEL:
-            return self._refuse(404, f"The model {model} does not exist.")
+            return _refusal(404, f"The model {model} does not exist.")
         if not dialect:
-            return self._answer(200, {"input_tokens": INPUT_TOKENS, "totalTokens": INPUT_TOKENS})
-        steps = self.server.scripts[mark].take(offered, text) if mark else [say("Done.")]
+            return Reply(200, {"input_tokens": INPUT_TOKENS, "totalTokens": INPUT_TOKENS})
+        steps = self.scripts[mark].take(offered, text) if mark else [say("Done.")]
         if steps[-1].kind == "fail":
-            return self._refuse(*steps[-1].details)
+            return _refusal(*steps[-1].details)
         events = dialect(model, self._parts(steps, text))
         if body.get("stream") or "stream" in path:
-            return self._stream(events)
-        self._answer(200, next(event for event in reversed(list(events)) if "usage" in str(event)))
+            return Reply(200, map(_server_sent, events), (("Content-Type", "text/event-stream"),))
+        return Reply(200, next(event for event in reversed(list(events)) if "usage" in str(event)))
 
-    def _has_key(self) -> bool:
-        given = (self.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key"))
+    def _bad_key(self, request: Request) -> Reply | None:
+        given = (request.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key"))
         key = "".join(given).removeprefix("Bearer ")
-        if key != self.server.key:
-            self._refuse(401, f"Incorrect API key provided: {key}")
-        return key == self.server.key
+        return None if key == self.key else _refusal(401, f"Incorrect API key provided: {key}")
 
     def _parts(self, steps: list[Step], request: str) -> Iterator[Part]:
         for step in steps:
@@ -154,28 +125,15 @@ class Handler(BaseHTTPRequestHandler):
                 case "cut", _:
                     raise ConnectionAbortedError
                 case "wait", (ready,):
-                    until(lambda: self.server.closed or ready(), 600)
+                    until(lambda: self.closing.is_set() or ready(), 600)
                 case kind, (part,):
                     yield kind, part(request) if callable(part) else part
 
-    def _stream(self, events: Iterable[Json | str]) -> None:
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        for event in events:
-            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-        self.wfile.write(b"0\r\n\r\n")
 
-    def _refuse(self, status: int, message: str) -> None:
-        self._answer(status, {"type": "error", "error": {"type": "api_error", "code": status, "message": message}})
+def _server_sent(event: Json | str) -> bytes:
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
-    def _answer(self, status: int, body: Any) -> None:
-        data = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
+
+def _refusal(status: int, message: str) -> Reply:
+    return Reply(status, {"type": "error", "error": {"type": "api_error", "code": status, "message": message}})
