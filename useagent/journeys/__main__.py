@@ -1,17 +1,16 @@
 """Runs the parity matrix, and prints one line of JSON for each case. Its plan comes as JSON on stdin:
 
-engine      what runs the prompts; `shell` unless given
-only        the names of the cases to run, if not all
-live        a real model connection and a budget, in place of the scripted model
-url, key    a server to check, with only the cases that are safe there; else a throwaway one is started
+engine          what runs the prompts; `shell` unless given
+engines_folder  where engines are installed
+only            the names of the cases to run, if not all
+live            a real model connection and a budget, in place of the scripted model
+url, key        a server to check, with only the cases that are safe there; else a throwaway one is started
 """
 
 import json
 import sys
-import time
-import traceback
 
-from useagent.journeys.matrix import chosen_cases
+from useagent.journeys.matrix import chosen_cases, walk_all
 from useagent.journeys.world import open_world
 
 
@@ -19,14 +18,8 @@ def main() -> int:
     plan, failures = json.load(sys.stdin), 0
     cases = chosen_cases(plan)
     with open_world(plan) as world:
-        for case in cases:
-            began, log = time.monotonic(), ""
-            try:
-                case.walk(world)
-            except Exception:
-                failures += 1
-                log = traceback.format_exc()[-6000:]
-            result = {"case": case.name, "passed": not log, "seconds": time.monotonic() - began, "log": log}
+        for result in walk_all(cases, world):
+            failures += not result["passed"]
             print(json.dumps(result), flush=True)
     return 1 if failures else 0
 

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +20,8 @@ from useagent.journeys.slack import Slack
 from useagent.journeys.stack import Stack
 from useagent.journeys.user import Json, User
 
+#: Cases at a time. Most of a case is an engine's start, which keeps one core busy.
+SIDE_BY_SIDE = 3
 IN_WORDS = {
     "shell": "Run exactly this shell command, once:\n```sh\n{0}\n```",
     "edit": "In the file {0}, replace {1!r} with {2!r}.",
@@ -59,7 +60,7 @@ class World:
     laboratory: Lab | None = None
     live: bool = False
 
-    @cached_property
+    @property
     def lab(self) -> Lab:
         if not self.laboratory:
             raise AssertionError("This case cannot run against a server in production.")
@@ -79,7 +80,7 @@ class World:
         return self.user.submit(**self.request(*steps), **request)
 
     def finish(self, run: Json) -> Json:
-        ended = self.user.wait(run, 600 if self.live else 120)
+        ended = self.user.wait(run, 600 if self.live else 300)
         if ended["status"] != "completed":
             raise AssertionError(f"The run is {ended['status']}: {ended['failure']}\n{self.user.output(run)[-2000:]}")
         return ended
@@ -121,7 +122,7 @@ def open_world(plan: dict[str, Any]) -> Iterator[World]:
         sites = held.enter_context(Site()), held.enter_context(Site())
         settings = {**slack.settings, **receiver.settings, "USEAGENT_GIT_PRIVATE_HOSTS": forge.host}
         settings |= {"USEAGENT_SANDBOX_PRIVATE_HOSTS": sites[0].host, "USEAGENT_STALL_SECONDS": "1"}
-        settings |= {"USEAGENT_MAX_SANDBOXES": "4"}
+        settings |= {"USEAGENT_MAX_SANDBOXES": str(SIDE_BY_SIDE + 2)}
         if live:  # A million tokens stand for a dollar where the price is unknown, as in the default limits.
             settings |= {
                 "USEAGENT_MAX_DAILY_USD": live["budget"],

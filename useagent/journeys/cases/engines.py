@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import uuid
+from contextlib import suppress
 
 from useagent.journeys.matrix import case, expect
 from useagent.journeys.model import LISTED_MODELS
@@ -17,8 +18,9 @@ def thread_resume(world: World) -> None:
     word, model = f"plum{uuid.uuid4().int % 10**6}", world.lab.model
     request = world.request(shell("echo kept > file"))
     first = world.finish(world.user.submit(f"The word is {word}. {request['prompt']}", engine=world.engine))
-    [sandbox] = world.user.get("/sandboxes", thread_id=first["thread_id"])["results"]
-    os.kill(world.lab.stack.keepers()[sandbox["id"]], signal.SIGTERM)
+    for sandbox in world.user.get("/sandboxes", thread_id=first["thread_id"])["results"]:
+        with suppress(KeyError, ProcessLookupError):  # It may have given way to another case's.
+            os.kill(world.lab.stack.keepers()[sandbox["id"]], signal.SIGTERM)
     until(lambda: not world.user.get("/sandboxes", thread_id=first["thread_id"])["results"])
     question = "What was the word?" if world.live else model.script(recall(r"plum\d+"))
     expect(word in world.finish(world.user.submit(question, thread_id=first["thread_id"]))["result"], True)

@@ -33,7 +33,7 @@ def worker_tool(world: World) -> None:
 @case("schedule and webhook")
 def schedule_and_webhook(world: World) -> None:
     inbox = world.lab.receiver.subscribe(world.user, events=["run.finished"])
-    soon = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
+    soon = (datetime.now(UTC) + timedelta(seconds=5)).isoformat()
     schedule = world.user.post("/schedules", name="Once", at=soon, run=world.request(shell("echo fired >> marks")))
 
     def delivered() -> list[dict]:
@@ -47,7 +47,8 @@ def schedule_and_webhook(world: World) -> None:
 def slack_round_trip(world: World) -> None:
     team = world.lab.slack.team().install(world.user)
     world.user.post("/slack/channels", channel_id=CHANNELS["general"], engine=world.engine)
-    asked = team.mention(world.request(shell("echo heard >> marks; echo Done."))["prompt"])
+    tag = "# Asked in Slack"
+    asked = team.mention(f"{world.request(shell('echo heard >> marks; echo Done.'))['prompt']}\n{tag}")
     team.wait_for(asked, "Done.")
-    run = world.finish(world.user.get("/runs", limit=1)["results"][0])
+    [run] = [world.finish(each) for each in world.user.get("/runs", limit=500)["results"] if tag in each["prompt"]]
     expect((run["engine"], world.look(run, "cat marks"), team.violations), (world.engine, "heard\n", []))

@@ -76,7 +76,7 @@ def approval(world: World) -> None:
     expect(world.look(run, "cat marks"), "ran\n")
 
 
-@case("adoption after a backend SIGKILL")
+@case("adoption after a backend SIGKILL", alone=True)
 def adoption(world: World) -> None:
     stack = world.lab.stack
     run = world.submit(shell("echo ran >> marks; touch begun; until [ -e go ]; do sleep 0.05; done; touch done"))
