@@ -6,15 +6,27 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.db.models import Q, QuerySet
-from django.utils import timezone
+from django.db.models import QuerySet
 
-from apps.accounts.models import ApiKey, Member, Role
+from apps.accounts.models import Member, Role
 from apps.accounts.tokens import digest
 from apps.core import sql
 from apps.core.problems import Problem
 
 RANKS = {role.value: rank for rank, role in enumerate(Role)}
+_CURRENT_MEMBER = """accounts_member member
+    JOIN auth_user account ON account.id = member.user_id AND account.is_active AND member.removed_at IS NULL"""
+_LIVE_KEY = "key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > clock_timestamp())"
+_KEY_HOLDER = f"""
+    SELECT member.organization_id, member.id, account.username, member.role, key.id, key.scopes, account.is_superuser
+    FROM {_CURRENT_MEMBER} JOIN accounts_apikey key ON key.member_id = member.id WHERE key.digest = $1 AND {_LIVE_KEY}
+"""
+#: SQL for whether the `member_id`, `key_id` and `role` of a row named `asked` still hold.
+STANDS = f"""(asked.member_id IS NULL OR (
+    SELECT count(*) > 0 FROM {_CURRENT_MEMBER} LEFT JOIN accounts_apikey key ON key.id = asked.key_id
+    WHERE member.id = asked.member_id AND member.role = asked.role AND {_LIVE_KEY}
+))"""
+_STANDING = f"SELECT * FROM json_to_recordset($1) asked(member_id uuid, key_id uuid, role text) WHERE {STANDS}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,26 +58,20 @@ def current_members() -> QuerySet[Member]:
     return Member.objects.filter(removed_at=None, user__is_active=True).select_related("user")
 
 
-def member_actor(member: Member, key: ApiKey | None = None) -> Actor:
+def member_actor(member: Member) -> Actor:
     return Actor(
         organization_id=member.organization_id,
         member_id=member.id,
         name=member.user.get_username(),
         role=member.role,
-        key_id=key.id if key else None,
-        scopes=tuple(key.scopes) if key else (),
         superuser=member.user.is_superuser,
     )
 
 
 def key_actor(token: str) -> Actor:
-    live = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-    keys = ApiKey.objects.filter(live, revoked_at=None, member__removed_at=None, member__user__is_active=True)
-    try:
-        key = keys.select_related("member__user").get(digest=digest(token))
-    except ApiKey.DoesNotExist:
-        raise bad_key() from None
-    return member_actor(key.member, key)
+    for organization_id, member_id, name, role, key_id, scopes, superuser in sql.fetch(_KEY_HOLDER, digest(token)):
+        return Actor(organization_id, member_id, name, role, key_id, tuple(msgspec.json.decode(scopes)), superuser)
+    raise bad_key()
 
 
 def session_actor(user: Any, session: Any) -> Actor | None:
@@ -75,19 +81,6 @@ def session_actor(user: Any, session: Any) -> Actor | None:
     members = list(current_members().filter(user=user).order_by("id"))
     chosen = [member for member in members if str(member.organization_id) == session.get("organization")]
     return member_actor((chosen or members)[0]) if members else None
-
-
-#: SQL for whether the `member_id`, `key_id` and `role` of a row named `asked` still hold.
-STANDS = """(asked.member_id IS NULL OR (
-    SELECT count(*) > 0 FROM accounts_member member
-    JOIN auth_user account ON account.id = member.user_id AND account.is_active
-    LEFT JOIN accounts_apikey key ON key.id = asked.key_id
-    WHERE member.id = asked.member_id AND member.role = asked.role AND member.removed_at IS NULL
-        AND key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > clock_timestamp())
-))"""
-_STANDING = f"""
-    SELECT asked.* FROM json_to_recordset($1) asked(member_id uuid, key_id uuid, role text) WHERE {STANDS}
-"""
 
 
 def in_good_standing(actors: Iterable[Actor]) -> set[Actor]:

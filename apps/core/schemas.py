@@ -1,27 +1,30 @@
 """Checks input against a JSON Schema that somebody else wrote."""
 
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
-
-import jsonschema
-import regex
-from referencing import Registry
 
 from apps.core.problems import invalid
 from apps.core.text import clip
 
 PATTERN_SECONDS = 0.1
 
-# jsonschema cannot be given a matcher, and `re` would hold the whole process on a pattern that backtracks.
-for _module in ("_keywords", "_legacy_keywords", "_utils"):
-    vars(import_module(f"jsonschema.{_module}"))["re"] = SimpleNamespace(
-        search=partial(regex.search, timeout=PATTERN_SECONDS)
-    )
+
+@cache
+def _jsonschema() -> Any:
+    """Imported on first use, since a restart should not wait for it."""
+    # It cannot be given a matcher, and `re` would hold the whole process on a pattern that backtracks.
+    bounded = SimpleNamespace(search=partial(import_module("regex").search, timeout=PATTERN_SECONDS))
+    for module in ("_keywords", "_legacy_keywords", "_utils"):
+        vars(import_module(f"jsonschema.{module}"))["re"] = bounded
+    return import_module("jsonschema")
 
 
 def check_input(schema: dict[str, Any], value: Any) -> None:
+    from referencing import Registry
+
+    jsonschema = _jsonschema()
     # With no registry given, jsonschema would fetch any URL that a `$ref` names.
     validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
     try:

@@ -33,12 +33,12 @@ def array(values: Sequence[Any]) -> str:
 
 
 @cache
-def attributes(model: type[models.Model]) -> tuple[str, ...]:
-    return tuple(field.attname for field in model._meta.concrete_fields)
+def attributes(model: type[models.Model], defer: str = "") -> tuple[str, ...]:
+    return tuple(field.attname for field in model._meta.concrete_fields if field.attname != defer)
 
 
-def columns(model: type[models.Model]) -> str:
-    return ", ".join(f'"{name}"' for name in attributes(model))
+def columns(model: type[models.Model], defer: str = "") -> str:
+    return ", ".join(f'"{name}"' for name in attributes(model, defer))
 
 
 @cache
@@ -46,9 +46,9 @@ def _json_attributes(model: type[models.Model]) -> tuple[str, ...]:
     return tuple(f.attname for f in model._meta.concrete_fields if isinstance(f, models.JSONField))
 
 
-def fetch_models(model: type[M], statement: str, *parameters: Any) -> list[M]:
-    """Instances, from a statement that selects `columns(model)`."""
-    names = attributes(model)
+def fetch_models(model: type[M], statement: str, *parameters: Any, defer: str = "") -> list[M]:
+    """Instances, from a statement that selects `columns(model, defer)`."""
+    names = attributes(model, defer)
     found = [_instance(model, zip(names, row, strict=True)) for row in fetch(statement, *parameters)]
     for name in _json_attributes(model):
         for instance in found:

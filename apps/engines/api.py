@@ -2,7 +2,6 @@
 
 import re
 
-import httpx
 from django.db import transaction
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
@@ -16,7 +15,6 @@ from apps.core.addresses import endpoint
 from apps.core.rest import StrictModel, checked
 from apps.core.router import router
 from apps.engines.catalog import PACKAGED, SHELL
-from apps.engines.connections import connect
 from apps.engines.models import Engine, ModelConnection
 from apps.engines.providers import canonical
 from apps.engines.survey import describe, survey
@@ -104,6 +102,8 @@ class ConnectionSerializer(StrictModel):
 
     def validate_base_url(self, url: str) -> str:
         """It may be the address of the call itself, as a provider's examples give it."""
+        import httpx
+
         parts = re.fullmatch(r"(https?)(://[\w.:\[\]-]+(?:/[\w./~%+:-]*)?)", url, re.IGNORECASE | re.ASCII)
         if not parts:
             raise serializers.ValidationError("Give an http:// or https:// address with no login, query or spaces.")
@@ -124,6 +124,8 @@ class ConnectionViewSet(mixins.ListModelMixin, ScopedViewSet):
 
     def create(self, request: Request) -> Response:
         """Connect a model provider. Connecting it again replaces it."""
+        from apps.engines.connections import connect  # It brings httpx, which a restart should not wait for.
+
         connection = connect(self.actor, **checked(ConnectionSerializer, request.data))
         return Response(ConnectionSerializer(connection).data, status=201)
 

@@ -5,11 +5,17 @@ from uuid import UUID
 
 from django.conf import settings
 
+from apps.core import sql
 from apps.core.problems import invalid
 from apps.engines import inside
 from apps.engines.catalog import PACKAGED, SHELL, Packaged
 from apps.engines.models import Engine, ModelConnection
 from apps.engines.providers import PROVIDERS
+
+_CONNECTIONS = f"""
+    SELECT {sql.columns(ModelConnection, "encrypted_key")} FROM engines_modelconnection
+    WHERE organization_id = $1 ORDER BY created_at DESC
+"""
 
 
 def launch(organization_id: UUID, name: str, model: str | None) -> dict[str, Any]:
@@ -27,8 +33,7 @@ def launch(organization_id: UUID, name: str, model: str | None) -> dict[str, Any
 
 def connections_of(organization_id: UUID) -> list[ModelConnection]:
     """Newest first. The key stays unread, since the gateway's role may accept runs and may not read it."""
-    rows = ModelConnection.objects.filter(organization_id=organization_id)
-    return list(rows.defer("encrypted_key").order_by("-created_at"))
+    return sql.fetch_models(ModelConnection, _CONNECTIONS, organization_id, defer="encrypted_key")
 
 
 def fitting(engine: Packaged, connections: list[ModelConnection]) -> list[ModelConnection]:
