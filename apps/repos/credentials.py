@@ -1,21 +1,16 @@
 """Git tokens: one for each host of an organization."""
 
 import re
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 
-from apps.sandboxes.keeper.git.remotes import Remote, read_host
+from apps.sandboxes.keeper.git.remotes import host_in
 
 
 def clean_host(text: str) -> str:
-    """The host of whatever was pasted: a name, a site's address or a repository's."""
-    with suppress(ValueError):
-        return Remote.parse(text).host
-    scheme, _, host = text.strip().rstrip("/").lower().rpartition("://")
     try:
-        return read_host(host, "http" if scheme == "http" else "https")
+        return host_in(text)
     except ValueError as error:
         raise ValidationError(str(error)) from None
 

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.tools import query
+from useagent.cli.reading import bare_key
 from useagent.client.credentials import clean_url
 from useagent.client.errors import UseAgentError
 from useagent.journeys.stack import free_port, until
@@ -64,7 +66,7 @@ def test_each_mistake_gets_one_line(cli, user, monkeypatch):
         "Is `useagent serve` running?": cli("run", "hi", exits=1, USEAGENT_URL=f"127.0.0.1:{free_port()}"),
         "not as UseAgent does": cli("ls", exits=1, USEAGENT_URL=f"{user.url}/elsewhere"),
         "engine": cli("run", "hi", "--engine", "nonesuch", exits=1),
-        "not valid Unicode": cli("run", "-", stdin=b"caf\xe9", exits=1),
+        "not UTF-8": cli("run", "-", stdin=b"caf\xe9", exits=1),
         "not an id": cli("watch", "latest", exits=1),
         "no runs yet": cli("watch", exits=1),
         "no run or thread": cli("logs", "0" * 32, exits=1),
@@ -73,3 +75,23 @@ def test_each_mistake_gets_one_line(cli, user, monkeypatch):
     }
     for cause, done in mistakes.items():
         assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_values_are_read_as_people_type_and_save_them(cli, user, stack):
+    limits = ["--timeout", "15 min", "--max-cost", "$2.50", "--max-tokens", "1,500k"]
+    first = cli("run", "-", "--engine", "shell", "-d", *limits, stdin="echo é\r\n".encode("utf-16")).stdout.strip()
+    [(asked,)] = query(stack, "SELECT settings -> 'limits' FROM runs_run WHERE id = %s", first)
+    assert asked == {"timeout_seconds": 900, "max_cost_usd": 2.5, "max_tokens": 1_500_000}
+    assert "Write it like 2.50" in cli("run", "hi", "--max-cost", "1,50", exits=2).stderr
+    assert cli("run", "echo reply", "--thread", first).stdout == "reply\n"
+    assert [run["result"] for run in json.loads(cli("ls", "--thread", first, "--json").stdout)] == ["reply\n", "é\n"]
+    assert "only the value" in cli("secrets", "set", "TOKEN", stdin="A=1\nexport TOKEN=abcdefgh\n", exits=1).stderr
+    cli("git-credentials", "set", "git@git.invalid:acme/app.git", stdin="token\r\n".encode("utf-16"))
+    cli("git-credentials", "rm", "https://Git.invalid/")
+    for group in ("secrets", "hosts", "environments", "git-credentials"):
+        assert {cli(group, *way, "--json").stdout for way in ([], ["ls"], ["list"])} == {"[]\n"}
+
+
+@pytest.mark.parametrize("pasted", [" k-1=\n", '"k-1="', "Bearer k-1=", "export OPENAI_API_KEY='k-1='"])
+def test_a_key_is_read_without_what_was_copied_with_it(pasted):
+    assert bare_key(pasted) == "k-1="

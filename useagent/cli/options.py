@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
-from useagent.cli.remote import ids_in
+from useagent.cli.remote import connect, find_run
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,7 +31,28 @@ def words(context: click.Context, option: click.Parameter, given: tuple[str, ...
 
 
 def thread_id(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
-    return None if given is None else ids_in(given)[0]
+    return None if given is None else find_run(connect(), given).thread_id
+
+
+def _amount(text: str, units: dict[str, float], example: str) -> float:
+    """A comma counts only between thousands: `1,50` could mean two things."""
+    found = re.fullmatch(r"((?:[1-9]\d{0,2}(?:[,_]\d{3})+|\d+)(?:\.\d*)?|\.\d+) ?([a-z$]*)", text.strip().lower())
+    if not found or found[2] not in units:
+        raise ValueError(f"{text!r} cannot be read. Write it like {example}.")
+    return float(found[1].replace(",", "")) * units[found[2]]
+
+
+def seconds(text: str) -> float:
+    names = {1: "s sec secs second seconds", 60: "m min mins minute minutes", 3600: "h hr hrs hour hours"}
+    return _amount(text, {"": 1} | {name: size for size, each in names.items() for name in each.split()}, "90 or 15m")
+
+
+def count(text: str) -> float:
+    return _amount(text, {"": 1, "k": 1e3, "m": 1e6}, "500,000 or 500k")
+
+
+def dollars(text: str) -> float:
+    return _amount(text.strip().removeprefix("$"), {"": 1, "$": 1, "usd": 1}, "2.50")
 
 
 def json_or_text(text: str) -> Any:

@@ -123,6 +123,8 @@ class Connection:
     def _refusal(self, reply: Reply, data: bytes) -> ApiError:
         if reply.content_type == "application/problem+json" and b'"code"' in data:
             return ApiError(reply.status, json.loads(data))
+        if reply.status == 407:
+            return ApiError(407, {"code": "proxy_refused", "detail": "The proxy wants a login in HTTP_PROXY."})
         detail = f"{self.url} answered with HTTP {reply.status}, and not as UseAgent does. Check the address."
         return ApiError(reply.status, {"code": "not_useagent", "detail": detail})
 

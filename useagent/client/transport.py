@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from useagent.client.errors import Unreachable
+from useagent.client.proxies import Proxy, proxy_for
 
 CONNECT_SECONDS = 10
 CHUNK_BYTES = 256 * 1024
@@ -38,9 +39,10 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def unreachable(url: str, error: BaseException, *, sent: bool) -> Unreachable:
+def unreachable(url: str, proxy: Proxy | None, error: BaseException, *, sent: bool) -> Unreachable:
     cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    failure = Unreachable(f"The server at {url} is not answering ({cause}).")
+    way = f" through the proxy {proxy.place}" if proxy else ""
+    failure = Unreachable(f"The server at {url} is not answering{way} ({cause}).")
     failure.sent = sent
     return failure
 
@@ -50,6 +52,10 @@ class BlockingTransport:
 
     def __init__(self, url: str) -> None:
         self._url, self._parts = url, urlsplit(url)
+        self._proxy = proxy_for(url)
+        # HTTPS goes through a tunnel. Plain HTTP is sent to the proxy itself, with the whole address.
+        plain = self._proxy if self._parts.scheme == "http" else None
+        self._root, self._headers = (url, plain.headers) if plain else (self._parts.path, {})
         self._idle: list[http.client.HTTPConnection] = []
 
     @asynccontextmanager
@@ -63,7 +69,7 @@ class BlockingTransport:
                 if not part and response.length:
                     raise ConnectionError("the answer was cut short")
             except (OSError, http.client.HTTPException) as error:
-                raise unreachable(self._url, error, sent=True) from None
+                raise unreachable(self._url, self._proxy, error, sent=True) from None
             finished = not part
             return part
 
@@ -89,10 +95,11 @@ class BlockingTransport:
             connection.sock.settimeout(request.timeout)
             # A server that refuses a large body hangs up early, and its answer says why.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(request.method, self._parts.path + request.target, request.body, request.headers)
+                headers = request.headers | self._headers
+                connection.request(request.method, self._root + request.target, request.body, headers)
             return connection.getresponse()
         except (OSError, http.client.HTTPException) as error:
-            raise unreachable(self._url, error, sent=True) from None
+            raise unreachable(self._url, self._proxy, error, sent=True) from None
 
     def _connection(self, timeout: float) -> http.client.HTTPConnection:
         with suppress(IndexError):
@@ -103,9 +110,12 @@ class BlockingTransport:
                     return connection
                 connection.close()
         kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
-        connection = kind(self._parts.netloc, timeout=min(timeout, CONNECT_SECONDS), blocksize=CHUNK_BYTES)
+        place = self._proxy.place if self._proxy else self._parts.netloc
+        connection = kind(place, timeout=min(timeout, CONNECT_SECONDS), blocksize=CHUNK_BYTES)
+        if self._proxy and self._parts.scheme == "https":
+            connection.set_tunnel(self._parts.netloc, headers=self._proxy.headers)
         try:
             connection.connect()
-        except OSError as error:
-            raise unreachable(self._url, error, sent=False) from None
+        except (OSError, http.client.HTTPException) as error:
+            raise unreachable(self._url, self._proxy, error, sent=False) from None
         return connection

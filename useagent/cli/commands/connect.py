@@ -6,11 +6,10 @@ import click
 from apps.engines.providers import canonical, provider_named
 from useagent import config
 from useagent.cli.commands.engines import install_here
+from useagent.cli.reading import bare_key, read_text
 from useagent.cli.remote import connect
 from useagent.cli.terminal import say
 from useagent.client.blocking import Client
-
-MAX_KEY_BYTES = 8192
 
 
 @click.command("connect")
@@ -46,8 +45,8 @@ def _problem(client: Client, engine: str) -> str | None:
 
 
 def _read_key(provider: str, base_url: str | None) -> str:
-    if not sys.stdin.isatty() and (piped := sys.stdin.buffer.read(MAX_KEY_BYTES).strip()):
-        return piped.decode("utf-8-sig", "replace").strip()
+    if not sys.stdin.isatty() and (piped := bare_key(read_text())):
+        return piped
     variable = provider_named(provider).key_variable
     # A vendor's key is not sent to another address unasked.
     if variable and not base_url and os.environ.get(variable):
@@ -56,4 +55,5 @@ def _read_key(provider: str, base_url: str | None) -> str:
     if not sys.stdin.isatty() or (provider == "ollama" and not base_url):
         return ""
     asked = f"Key for {provider}" + ("" if variable else " (Enter for none)")
-    return click.prompt(asked, hide_input=True, default=None if variable else "", show_default=False, err=True)
+    typed = click.prompt(asked, hide_input=True, default=None if variable else "", show_default=False, err=True)
+    return bare_key(typed)

@@ -2,31 +2,21 @@ import click
 
 from apps.engines.catalog import PACKAGED
 from useagent import config
-from useagent.cli.remote import connect
-from useagent.cli.terminal import json_option, print_json, print_table, say
+from useagent.cli.listing import listing_group
+from useagent.cli.terminal import say
+from useagent.client.records import Json
 
 
-@click.group("engines", invoke_without_command=True)
-@json_option
-@click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """List the engines, or install one."""
-    if not context.invoked_subcommand:
-        context.invoke(list_engines, as_json=as_json)
-
-
-@command.command("list")
-@json_option
-def list_engines(as_json: bool) -> None:
-    """Show which engines are ready, and what the others lack."""
-    engines = connect().request("GET", "/engines")["results"]
-    if as_json:
-        return print_json(engines)
-    rows = [
-        (each["name"], each["version"], each["model"], each["problem"] or "ready" + ", the default" * each["default"])
-        for each in engines
+@listing_group(
+    "/engines", ["engine", "version", "model", "state"], help="Show which engines are ready, or install one."
+)
+def command(each: Json) -> list[object]:
+    return [
+        each["name"],
+        each["version"],
+        each["model"],
+        each["problem"] or "ready" + ", the default" * each["default"],
     ]
-    print_table(("engine", "version", "model", "state"), rows)
 
 
 @command.command("install")

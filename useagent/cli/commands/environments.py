@@ -1,37 +1,30 @@
-import codecs
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
 import click
 
+from useagent.cli.listing import listing_group
 from useagent.cli.options import pairs, words
+from useagent.cli.reading import read_text
 from useagent.cli.remote import connect
-from useagent.cli.terminal import json_option, print_json, print_table, say
+from useagent.cli.terminal import say
 from useagent.client.errors import ApiError
+from useagent.client.records import Json
 
 
 def _path(name: str) -> str:
-    return f"/environments/{quote(name, safe='')}"
+    return f"/environments/{quote(name.strip(), safe='')}"
 
 
-@click.group("environments", invoke_without_command=True)
-@click.pass_context
-def command(context: click.Context) -> None:
-    """How workspaces are made ready for work."""
-    if not context.invoked_subcommand:
-        context.invoke(ls)
-
-
-@command.command()
-@json_option
-def ls(as_json: bool) -> None:
-    """List them."""
-    found = list(connect().pages("/environments"))
-    if as_json:
-        return print_json(found)
-    rows = [(each["name"], " ".join(each["variables"]), " ".join(each["secrets"]), each["setup"]) for each in found]
-    print_table(["name", "variables", "secrets", "setup"], rows, empty="None yet. See `useagent environments set -h`.")
+@listing_group(
+    "/environments",
+    ["name", "variables", "secrets", "setup"],
+    help="How workspaces are made ready for work.",
+    empty="None yet. See `useagent environments set -h`.",
+)
+def command(each: Json) -> list[object]:
+    return [each["name"], " ".join(each["variables"]), " ".join(each["secrets"]), each["setup"]]
 
 
 @command.command("set")
@@ -48,7 +41,7 @@ def store(name: str, setup_file: IO[bytes] | None, **options: Any) -> None:
     if setup_file:
         if options["setup"] is not None:
             raise click.UsageError("Give --setup or --setup-file, not both.")
-        options["setup"] = _read(setup_file)
+        options["setup"] = read_text(setup_file)
     options["folders"] = [str(folder) for folder in options["folders"]]
     given = {field: value for field, value in options.items() if value or value == ""}
     client = connect()
@@ -59,14 +52,6 @@ def store(name: str, setup_file: IO[bytes] | None, **options: Any) -> None:
             raise
         client.request("POST", "/environments", {"name": name, **given})
     say(f"Stored {name}. Use it with: useagent run -e {name} ...")
-
-
-def _read(file: IO[bytes]) -> str:
-    data = file.read()
-    try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise click.ClickException(f"{file.name} is not UTF-8, at byte {error.start}. Save it as UTF-8.") from None
 
 
 @command.command("clear-cache")

@@ -1,29 +1,23 @@
-import sys
 from urllib.parse import quote
 
 import click
 
+from apps.sandboxes.keeper.git.remotes import host_in
+from useagent.cli.listing import listing_group
+from useagent.cli.reading import read_key
 from useagent.cli.remote import connect
-from useagent.cli.terminal import age, json_option, print_json, print_table, say
+from useagent.cli.terminal import age, say
+from useagent.client.records import Json
 
 
-@click.group("git-credentials", invoke_without_command=True)
-@click.pass_context
-def command(context: click.Context) -> None:
-    """Tokens for git hosts. They never enter a sandbox."""
-    if not context.invoked_subcommand:
-        context.invoke(ls)
-
-
-@command.command()
-@json_option
-def ls(as_json: bool) -> None:
-    """List the hosts that have a token."""
-    found = list(connect().pages("/git-credentials"))
-    if as_json:
-        return print_json(found)
-    rows = [(each["host"], each["username"], age(each["created_at"]), each["api_url"]) for each in found]
-    print_table(["host", "username", "age", "api"], rows, empty="None yet. See `useagent git-credentials set -h`.")
+@listing_group(
+    "/git-credentials",
+    ["host", "username", "age", "api"],
+    help="Tokens for git hosts. They never enter a sandbox.",
+    empty="None yet. See `useagent git-credentials set -h`.",
+)
+def command(each: Json) -> list[object]:
+    return [each["host"], each["username"], age(each["created_at"]), each["api_url"]]
 
 
 @command.command("set")
@@ -33,16 +27,12 @@ def ls(as_json: bool) -> None:
 def store(host: str, **options: str | None) -> None:
     """Store the token for HOST, such as github.com. It is asked for, or read from stdin."""
     client = connect()
-    if sys.stdin.isatty():
-        token = click.prompt("Token", hide_input=True, err=True)
-    else:
-        token = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    given = {"host": host, "token": token, **{name: value for name, value in options.items() if value}}
+    given = {"host": host, "token": read_key("Token"), **{name: value for name, value in options.items() if value}}
     say(f"Stored the token for {client.request('POST', '/git-credentials', given, repeatable=True)['host']}.")
 
 
 @command.command()
-@click.argument("host")
+@click.argument("host", type=host_in)
 def rm(host: str) -> None:
     """Forget the token for HOST."""
     connect().request("DELETE", f"/git-credentials/{quote(host, safe='')}")

@@ -1,33 +1,33 @@
 import click
 
-from useagent.cli.remote import connect, find_run
-from useagent.cli.terminal import age, json_option, print_json, print_table, say
+from useagent.cli import options
+from useagent.cli.listing import listing_group
+from useagent.cli.remote import connect
+from useagent.cli.terminal import age, say
+from useagent.client.records import Json
 
-thread_option = click.option("--thread", help="In this thread only: its id or page, or one of its runs.")
+thread_option = click.option(
+    "--thread", "thread_id", callback=options.thread_id, help="In this thread only: its id or page, or one of its runs."
+)
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """List and change the hosts that sandboxes may reach."""
-    if context.invoked_subcommand:
-        return
-    rules = list(connect().pages("/allowed-hosts"))
-    if as_json:
-        return print_json(rules)
-    rows = [(rule["host"], rule["thread_id"] or "all", age(rule["created_at"]), rule["creator"]) for rule in rules]
-    print_table(["host", "thread", "added", "by"], rows, empty="No hosts yet. Add one: useagent hosts allow HOST")
+@listing_group(
+    "/allowed-hosts",
+    ["host", "thread", "added", "by"],
+    help="List and change the hosts that sandboxes may reach.",
+    empty="No hosts yet. Add one: useagent hosts allow HOST",
+)
+def command(rule: Json) -> list[object]:
+    return [rule["host"], rule["thread_id"] or "all", age(rule["created_at"]), rule["creator"]]
 
 
 @command.command()
 @click.argument("hosts", nargs=-1)
 @thread_option
 @click.option("--all-public", is_flag=True, help="Every public host.")
-def allow(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
+def allow(hosts: tuple[str, ...], thread_id: str | None, all_public: bool) -> None:
     """Allow hosts, such as example.com, example.com:8443 or '*.example.com'."""
     client = connect()
-    thread_id = find_run(client, thread).thread_id if thread is not None else None
     for host in _named(hosts, all_public):
         rule = client.request("POST", "/allowed-hosts", {"host": host, "thread_id": thread_id}, repeatable=True)
         say(f"{_label(rule['host'])} is allowed in {'this thread' if thread_id else 'every thread'}.")
@@ -37,10 +37,9 @@ def allow(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
 @click.argument("hosts", nargs=-1)
 @thread_option
 @click.option("--all-public", is_flag=True, help="The entry that opens every public host.")
-def remove(hosts: tuple[str, ...], thread: str | None, all_public: bool) -> None:
+def remove(hosts: tuple[str, ...], thread_id: str | None, all_public: bool) -> None:
     """Take hosts off the list. Open connections to them end."""
     client = connect()
-    thread_id = find_run(client, thread).thread_id if thread is not None else None
     for host in _named(hosts, all_public):
         rule = next((r for r in client.pages("/allowed-hosts", host=host) if r["thread_id"] == thread_id), None)
         if not rule:

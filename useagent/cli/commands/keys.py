@@ -2,32 +2,21 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from useagent.cli.listing import listing_group
 from useagent.cli.options import words
 from useagent.cli.remote import connect
-from useagent.cli.terminal import age, json_option, print_json, print_table, say
+from useagent.cli.terminal import age, json_option, print_json, say
+from useagent.client.records import Json
 
 
-@click.group("keys", invoke_without_command=True)
-@json_option
-@click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """List, create and revoke API keys."""
-    if not context.invoked_subcommand:
-        context.invoke(ls, as_json=as_json)
-
-
-@command.command()
-@json_option
-def ls(as_json: bool) -> None:
-    """List your keys, or as an owner everybody's."""
-    keys = list(connect().pages("/keys"))
-    if as_json:
-        return print_json(keys)
-    rows = (
-        [k["prefix"], k["member"], age(k["created_at"]), (k["expires_at"] or "")[:16], " ".join(k["scopes"]), k["name"]]
-        for k in keys
-    )
-    print_table(["prefix", "member", "age", "expires (UTC)", "limited to", "name"], rows)
+@listing_group(
+    "/keys",
+    ["prefix", "member", "age", "expires (UTC)", "limited to", "name"],
+    help="List, create and revoke API keys. An owner sees everybody's.",
+)
+def command(key: Json) -> list[object]:
+    expires, scopes = (key["expires_at"] or "")[:16], " ".join(key["scopes"])
+    return [key["prefix"], key["member"], age(key["created_at"]), expires, scopes, key["name"]]
 
 
 @command.command()

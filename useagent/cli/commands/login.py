@@ -3,6 +3,7 @@ import sys
 
 import click
 
+from useagent.cli.reading import bare_key, read_key, read_text
 from useagent.cli.remote import PATIENCE_SECONDS
 from useagent.cli.terminal import say
 from useagent.client import credentials
@@ -18,10 +19,10 @@ def command(url: str, new_key: bool) -> None:
     url = credentials.clean_url(url)
     if url.startswith("http://") and not credentials.is_local(url):
         say("Warning: over http://, the key crosses the network unencrypted.", err=True)
-    piped = "" if sys.stdin.isatty() else sys.stdin.read()
-    key = _clean(piped) or (None if new_key else credentials.saved_key(url))
+    piped = "" if sys.stdin.isatty() else read_text()
+    key = bare_key(piped) or (None if new_key else credentials.saved_key(url))
     if not key and sys.stdin.isatty():
-        key = _clean(click.prompt(f"An API key for {url}", hide_input=True, err=True))
+        key = read_key(f"An API key for {url}")
     if not key:
         raise click.ClickException("No key was given. Pipe it in, or run this at a terminal.")
     try:
@@ -35,7 +36,3 @@ def command(url: str, new_key: bool) -> None:
     say(f"Using {url} {who}.")
     for name in filter(os.environ.get, ("USEAGENT_URL", "USEAGENT_API_KEY")):
         say(f"Warning: {name} is set, and overrides what was saved.", err=True)
-
-
-def _clean(pasted: str) -> str:
-    return pasted.strip("\ufeff \t\r\n\"'").removeprefix("Bearer ")

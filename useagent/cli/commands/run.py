@@ -1,6 +1,4 @@
 import hashlib
-import io
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +6,8 @@ from typing import Any
 import click
 
 from useagent.cli.following import follow
-from useagent.cli.options import json_or_text, pairs, thread_id, verbose_option, words
+from useagent.cli.options import count, dollars, json_or_text, pairs, seconds, thread_id, verbose_option, words
+from useagent.cli.reading import read_text
 from useagent.cli.remote import connect
 from useagent.cli.terminal import json_option, print_json, say
 from useagent.client.blocking import Client
@@ -26,7 +25,9 @@ def choice(*names: str) -> click.Choice[str]:
 @click.argument("prompt")
 @click.option("--engine", metavar="NAME", help="By default the thread's, or else the organization's.")
 @click.option("--model", metavar="NAME")
-@click.option("--thread", "thread_id", metavar="ID", callback=thread_id, help="Reply in this thread.")
+@click.option(
+    "--thread", "thread_id", metavar="ID", callback=thread_id, help="Reply in this thread, or in that of this run."
+)
 @click.option("--on-busy", type=choice("enqueue", "interrupt", "reject"), help="If the thread has a run going.")
 @click.option("--repo", "repos", metavar="URL|FOLDER", multiple=True, help="Work on this repository.")
 @click.option("--ref", help="The branch, tag or commit to start from.")
@@ -43,11 +44,11 @@ def choice(*names: str) -> click.Choice[str]:
 @click.option("--stateful/--stateless", default=None, help="Whether one worker process takes all its tool calls.")
 @click.option("--checkpoint", metavar="ID", help="Start a new thread from this checkpoint.")
 @click.option("--metadata", metavar="NAME=VALUE", multiple=True, callback=pairs)
-@click.option("--timeout", "timeout_seconds", metavar="SECONDS", type=float)
-@click.option("--silence", "silence_seconds", metavar="SECONDS", type=float)
-@click.option("--max-tool-calls", type=int)
-@click.option("--max-tokens", type=int)
-@click.option("--max-cost", "max_cost_usd", metavar="USD", type=float)
+@click.option("--timeout", "timeout_seconds", metavar="TIME", type=seconds, help="Such as 90, 15m or 2h.")
+@click.option("--silence", "silence_seconds", metavar="TIME", type=seconds)
+@click.option("--max-tool-calls", type=count)
+@click.option("--max-tokens", type=count, help="Such as 500,000 or 500k.")
+@click.option("--max-cost", "max_cost_usd", metavar="USD", type=dollars)
 @click.option("--set", "others", metavar="FIELD=JSON", multiple=True, callback=pairs, help="Any other request field.")
 @click.option("--key", help="An idempotency key: the same command with it again gives the same run.")
 @click.option("-d", "--detach", is_flag=True, help="Print the run's id, and do not follow it.")
@@ -57,7 +58,7 @@ def command(prompt: str, key: str | None, detach: bool, verbose: bool, as_json: 
     """Start a run and follow it. Exits with 0 only if it completed. With `-`, PROMPT is read from stdin."""
     client = connect()
     if prompt == "-":
-        prompt = io.StringIO(sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape"), newline=None).read()
+        prompt = read_text()
     handle = client.run(prompt, key=key, **_request(client, given, repeatable=key is not None))
     if not detach:
         follow(client, handle, as_json=as_json, verbose=verbose)

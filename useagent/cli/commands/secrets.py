@@ -1,33 +1,32 @@
+import re
 import sys
 from urllib.parse import quote
 
 import click
 
+from useagent.cli.listing import listing_group
+from useagent.cli.reading import read_text
 from useagent.cli.remote import connect
-from useagent.cli.terminal import age, json_option, print_json, print_table, say
-
-MAX_BYTES = 2**20
+from useagent.cli.terminal import age, say
+from useagent.client.records import Json
 
 
 def _path(name: str, *more: str) -> str:
     return "/".join(["/secrets", *(quote(part, safe="") for part in (name, *more))])
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """List, set and grant secrets, which runs get as environment variables."""
-    if context.invoked_subcommand:
-        return
-    secrets = list(connect().pages("/secrets"))
-    if as_json:
-        return print_json(secrets)
-    rows = [
-        (s["name"], age(s["updated_at"]), "all members" if s["all_members"] else ", ".join(["owners", *s["members"]]))
-        for s in secrets
-    ]
-    print_table(["name", "changed", "usable by"], rows, empty="No secrets yet. Add one: useagent secrets set NAME")
+@listing_group(
+    "/secrets",
+    ["name", "changed", "usable by"],
+    help="List, set and grant secrets, which runs get as environment variables.",
+    empty="No secrets yet. Add one: useagent secrets set NAME",
+)
+def command(secret: Json) -> list[object]:
+    return [secret["name"], age(secret["updated_at"]), _users(secret)]
+
+
+def _users(secret: Json) -> str:
+    return "all members" if secret["all_members"] else ", ".join(["owners", *secret["members"]])
 
 
 @command.command("set", context_settings={"allow_extra_args": True})
@@ -38,18 +37,15 @@ def store(context: click.Context, name: str) -> None:
     if "=" in name or context.args:
         raise click.ClickException("Give only the name, then type or pipe in the value: others can see arguments.")
     value = click.prompt(f"Value of {name}", hide_input=True, err=True) if sys.stdin.isatty() else _piped()
+    if re.search(rf"(?m)^\s*(export\s+)?{re.escape(name)}\s*=", value):
+        raise click.ClickException(f"This has a line `{name}=...`, as an env file does. Give only the value.")
     connect().request("PUT", _path(name), {"value": value})
     say(f"{name} is set. Give it to a run with --secret {name}.")
 
 
 def _piped() -> str:
     """One line loses its line end. A file of several, such as a private key, ends with one, as ssh needs it."""
-    data = sys.stdin.buffer.read(MAX_BYTES)
-    try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise click.ClickException("The value is not UTF-8 text. Encode a binary file with base64 first.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
+    text = read_text().strip()
     return f"{text}\n" if "\n" in text else text
 
 
@@ -88,4 +84,4 @@ def _change(name: str, method: str, members: tuple[str, ...], change: dict[str, 
     for member in members:
         client.request(method, _path(name, "members", member))
     now = client.request("PUT", _path(name), change) if change else client.request("GET", _path(name))
-    say(f"{name} is usable by {'all members' if now['all_members'] else ', '.join(['owners', *now['members']])}.")
+    say(f"{name} is usable by {_users(now)}.")

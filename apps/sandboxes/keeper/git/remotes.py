@@ -1,6 +1,7 @@
 """A repository's address, however it was typed."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 _URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:(?P<user>[^/]*)@)?(?P<host>[^/@]*)(?P<path>/.*)?", re.I)
@@ -64,3 +65,11 @@ def read_host(text: str, scheme: str = "https") -> str:
     if not found or not 0 < (port := int(found["port"] or _DEFAULT_PORTS[scheme])) < 65536:
         raise ValueError("This is not a host name, such as github.com or git.example.com:8443.")
     return found["name"] if port == _DEFAULT_PORTS[scheme] else f"{found['name']}:{port}"
+
+
+def host_in(text: str) -> str:
+    """The host of whatever was pasted: a name, a site's address or a repository's. Raises `ValueError`."""
+    with suppress(ValueError):
+        return Remote.parse(text).host
+    scheme, _, host = text.strip().rstrip("/").lower().rpartition("://")
+    return read_host(host, "http" if scheme == "http" else "https")
