@@ -18,6 +18,7 @@ from apps.sandboxes.gateway import tool
 from apps.sandboxes.grants import grant
 from apps.sandboxes.models import GatewayCall
 from apps.workpieces import imports, revise
+from apps.workpieces.aside import slow_tool
 from apps.workpieces.exports import FORMATS, export
 from apps.workpieces.models import Kind, Revision, Workpiece
 
@@ -69,17 +70,17 @@ def create_workpiece(batch: Batch, run: Run, call: GatewayCall) -> Any:
     return _announce(batch, run, revise.create(_author(run), **call.arguments).workpiece)
 
 
-@tool(
+@slow_tool(
     "revise_workpiece",
     "Change a workpiece. base_revision is the one that you last read. If somebody has revised it since, this fails: "
     "read it again, and keep their changes.",
     {"id": ID, "base_revision": NUMBER},
     {"content": CONTENT, "cells": CELLS, "title": LINE, "note": LINE},
 )
-def revise_workpiece(batch: Batch, run: Run, call: GatewayCall) -> Any:
+def revise_workpiece(run: Run, call: GatewayCall) -> Any:
     change = {name: value for name, value in call.arguments.items() if name != "id"}
     revision, new = revise.revise(_author(run), _find(run, call), **change)
-    return _announce(batch, run, revision.workpiece) if new else _about(revision.workpiece)
+    return lambda batch, run: _announce(batch, run, revision.workpiece) if new else _about(revision.workpiece)
 
 
 @tool("read_workpiece", "Read a workpiece, with any changes that people have made.", {"id": ID}, {"revision": NUMBER})
@@ -98,7 +99,7 @@ def list_workpieces(batch: Batch, run: Run, call: GatewayCall) -> Any:
     return {"workpieces": list(map(_about, found))}
 
 
-@tool(
+@slow_tool(
     "export_workpiece",
     "Publish a workpiece as a file for the user, and with a path also save it in this sandbox.",
     {"id": ID},
@@ -112,10 +113,11 @@ def list_workpieces(batch: Batch, run: Run, call: GatewayCall) -> Any:
         "path": PATH,
     },
 )
-def export_workpiece(batch: Batch, run: Run, call: GatewayCall) -> Any:
+def export_workpiece(run: Run, call: GatewayCall) -> Any:
     revision = revise.revision_of(_find(run, call), call.arguments.get("revision"))
     name, data = export(revision, call.arguments.get("format"), call.arguments.get("sheet"))
-    return facts(publish(batch, run, blobs.store(run.organization_id, io.BytesIO(data)), name))
+    blob = blobs.store(run.organization_id, io.BytesIO(data))
+    return lambda batch, run: facts(publish(batch, run, blob, name))
 
 
 @tool("import_workpiece", "Make a workpiece of a .csv, .tsv, .xlsx or .md file.", {"path": PATH}, {"title": LINE})
@@ -123,9 +125,9 @@ def allow_an_import(batch: Batch, run: Run, call: GatewayCall) -> Any:
     return {"max_bytes": imports.MAX_BYTES}
 
 
-@tool("_import", "Import a blob that the keeper has sent.", {"sha256": TEXT, "path": PATH}, {"title": LINE})
-def _import(batch: Batch, run: Run, call: GatewayCall) -> Any:
+@slow_tool("_import", "Import a blob that the keeper has sent.", {"sha256": TEXT, "path": PATH}, {"title": LINE})
+def _import(run: Run, call: GatewayCall) -> Any:
     data = b"".join(blobs.chunks(blobs.find(run.organization_id, call.arguments["sha256"])))
     name, title = file_name(call.arguments["path"]), call.arguments.get("title")
     revision, warnings = imports.import_file(_author(run), name, data, title)
-    return {**_announce(batch, run, revision.workpiece), "warnings": warnings}
+    return lambda batch, run: {**_announce(batch, run, revision.workpiece), "warnings": warnings}

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 from apps.workpieces import diff
 from tests import factories
 from tests.gateway import answers, call, errors, use
+from tests.tools import gate, query, workspace
+from useagent.journeys.stack import until
 
 
 def test_an_agent_writes_a_person_revises_and_the_agents_stale_edit_is_a_tool_error(user, stranger):
@@ -98,3 +101,18 @@ def test_viewers_only_read_and_other_organizations_see_nothing(api, api_for, own
     outsider = api_for(factories.MemberFactory())
     assert {outsider.get(path + part).status_code for part in ("", "/diff", "/revisions", "/export")} == {404}
     assert (api.delete(path).status_code, api.get(path).status_code) == (204, 404)
+
+
+def test_a_slow_import_holds_up_neither_the_threads_events_nor_stop(stack, user):
+    script = f"echo a,b > t.csv; {call('import_workpiece', path='t.csv')} & {gate('go')}; echo heard; sleep 600"
+    held_up = "SELECT 1 FROM pg_locks WHERE relation = 'workpieces_workpiece'::regclass AND NOT granted"
+    with psycopg.connect(stack.database_url) as blocker:
+        blocker.execute("LOCK workpieces_workpiece IN SHARE MODE")
+        run = user.submit(script)
+        until(lambda: query(stack, held_up))
+        (workspace(stack, run) / "go").touch()
+        user.wait_for_output(run, "heard")
+        user.post(f"/runs/{run['id']}/cancel")
+        assert user.wait(run)["status"] == "cancelled"
+    until(lambda: not query(stack, "SELECT 1 FROM core_outboxrow WHERE kind = 'workpieces.work'"))
+    assert user.get("/workpieces")["results"] == []
