@@ -1,6 +1,6 @@
 """Tells a parent that its children have ended, and answers the calls that wait for them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from apps.artifacts.models import Artifact
@@ -20,12 +20,18 @@ from apps.sandboxes.gateway import answer
 from apps.sandboxes.models import GatewayCall
 from apps.subagents import budget
 from apps.subagents.models import Child, Where
-from apps.subagents.spawn import lock_named
 
 CHILD_FINISHED = "child.finished"
 RESULT_IN_EVENT = 1000
 RESULTS_KEPT = 256 * 1024  # Characters, shared among the children in one answer.
 ARTIFACTS_LISTED = 200
+
+
+class Place(NamedTuple):
+    """Enough of a run to lock it."""
+
+    id: UUID
+    thread_id: UUID
 
 
 def chosen(parent: Run, ids: list[str] | None) -> list[Child]:
@@ -115,7 +121,8 @@ def report_later(batch: Batch, run: Run) -> None:
 
 @outbox.local("report_child")
 def report(batch: Batch, rows: list[OutboxRow]) -> None:
-    parents = lock_named(batch, [row.payload["parent"] for row in rows])
+    places = [Place(*map(UUID, row.payload["parent"])) for row in rows]
+    parents = {str(run.id): run for run in state.lock_runs(batch, places)}
     for row in rows:
         said = row.payload["said"]
         Child.objects.filter(id=said["child_id"]).update(reported=True, workspace=None, held=row.payload["taken"])

@@ -1,11 +1,10 @@
-"""Starts children. The tool only asks: the outbox takes the request through the one door, as the parent's member."""
+"""Starts children. They go through the one door, as the parent's member."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from rest_framework.exceptions import ValidationError
 
 from apps.accounts.actors import Actor, current_members, member_actor
 from apps.accounts.models import Role
@@ -13,15 +12,12 @@ from apps.artifacts import blobs
 from apps.artifacts.models import Blob
 from apps.commands.accept import Accepted, Submission, accept_many, submission
 from apps.commands.requests import RunRequest, heritable, settle
-from apps.core import outbox
 from apps.core.batch import Batch
-from apps.core.crash import crash_point
-from apps.core.models import OutboxRow
-from apps.core.problems import Problem, as_problem
+from apps.core.problems import Problem
 from apps.core.text import clip
+from apps.engines.catalog import PACKAGED, SHELL
 from apps.runs import state
 from apps.runs.models import Run
-from apps.sandboxes.gateway import answer
 from apps.sandboxes.instructions import prompt_part
 from apps.subagents import budget
 from apps.subagents.models import Child, Where
@@ -30,21 +26,7 @@ from apps.vault.giving import inherit_masks
 CHILD_STARTED, PARENT_LINKED = "child.started", "parent.linked"
 #: Checking, publishing and announcing the whole of the work is the parent's to do.
 NOT_PASSED_DOWN = {"publish", "branch", "verify", "notify"}
-#: The parent is waiting, so it hears of a fault long before the outbox would give up.
-MAX_ATTEMPTS = 2
 Json = dict[str, Any]
-
-
-class Place(NamedTuple):
-    """Enough of a run to lock it."""
-
-    id: UUID
-    thread_id: UUID
-
-
-def lock_named(batch: Batch, places: list[list[str]]) -> dict[str, Run]:
-    """Runs by id, from the ids of each and of its thread. One that has been deleted is left out."""
-    return {str(run.id): run for run in state.lock_runs(batch, [Place(*map(UUID, each)) for each in places])}
 
 
 def lineage_of(run: Run) -> list[str]:
@@ -62,36 +44,25 @@ def check_room(parent: Run, asked: Json) -> budget.Budget:
     if Child.objects.filter(lineage__contains=[*above, parent.id][:1]).count() + count > settings.MAX_DESCENDANTS:
         most = f"{settings.MAX_DESCENDANTS} children in all (USEAGENT_MAX_DESCENDANTS)"
         raise Problem(409, "too_many", f"A tree of runs may have {most}.")
+    # A registered engine may bring credentials, spend that is not metered, or never ask for approval.
+    if (engine := asked.get("engine", SHELL).strip().lower()) not in (SHELL, *PACKAGED, parent.settings["engine"]):
+        choice = f"this run's engine, or one of {', '.join([SHELL, *PACKAGED])}"
+        raise Problem(403, "permission_denied", f"A child cannot use {clip(engine, 60)!r}. It may use {choice}.")
     return budget.share(parent, count, asked.get("max_cost_usd"))
 
 
-def spawn_later(batch: Batch, parent: Run, call_id: UUID, asked: Json) -> None:
-    payload = {"parent": [str(parent.id), str(parent.thread_id)], "call_id": str(call_id), "asked": asked}
-    outbox.enqueue(batch, "spawn_children", payload, organization_id=parent.organization_id)
-
-
-@outbox.local("spawn_children")
-def spawn_requested(batch: Batch, rows: list[OutboxRow]) -> None:
-    parents = lock_named(batch, [row.payload["parent"] for row in rows])
-    for row in rows:
-        parent, call_id = parents.get(row.payload["parent"][0]), UUID(row.payload["call_id"])
-        if parent and not parent.ended and not parent.cancel_requested_at:
-            try:
-                if row.attempts >= MAX_ATTEMPTS:
-                    raise Problem(500, "internal_error", "No child was started. The server's log says why.")
-                answer(batch, parent, call_id, result=_spawn(batch, parent, call_id, row.payload["asked"]))
-            except (Problem, ValidationError) as refusal:
-                answer(batch, parent, call_id, error=as_problem(refusal))
-            crash_point("spawn.before_commit")
-
-
-def _spawn(batch: Batch, parent: Run, call_id: UUID, asked: Json) -> Json:
+def spawn(batch: Batch, parent: Run, call_id: UUID, asked: Json) -> Json:
+    """For a locked parent, under the gateway's restricted role."""
+    if parent.cancel_requested_at:
+        raise Problem(409, "run_ended", "The run is being stopped.")
     each = check_room(parent, asked)
     copy = blobs.find(parent.organization_id, asked["copy"]) if asked.get("copy") else None
+    # The thread's settings are those of its newest reply, which may have rights that the parent lacks. And a person's
+    # next reply must not get a child's engine or budget.
     thread = state.thread_of(batch, parent)
-    inherited = thread.settings
+    newest, thread.settings = thread.settings, heritable(parent.settings)
     answers = accept_many(batch, _submissions(parent, call_id, asked, each))
-    thread.settings = inherited  # A person's next reply must not get a child's engine or budget.
+    thread.settings = newest
     batch.update(thread)
     refusals = [found for found in answers if isinstance(found, Problem)]
     if len(refusals) == len(answers):
@@ -119,7 +90,8 @@ def _submissions(parent: Run, call_id: UUID, asked: Json, each: budget.Budget) -
 def _actor(parent: Run) -> Actor:
     if not parent.member_id:
         return Actor(parent.organization_id, None, parent.creator, Role.MEMBER)
-    if not (member := current_members().filter(id=parent.member_id).first()):
+    readable = current_members().only("organization_id", "role", "user__username", "user__is_superuser")
+    if not (member := readable.filter(id=parent.member_id).first()):
         raise Problem(403, "permission_denied", "The member who started this run has left the organization.")
     # With the parent's key, children share its part of the capacity, and none starts once it is revoked.
     key_id = parent.lane if parent.lane != parent.member_id else None

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from apps.artifacts.tools import ID
 from apps.core.batch import Batch
+from apps.core.crash import crash_point
 from apps.runs.models import Run
 from apps.sandboxes.gateway import LATER, tool
 from apps.sandboxes.grants import grant
@@ -13,7 +14,7 @@ from apps.sandboxes.models import GatewayCall
 from apps.subagents import join
 from apps.subagents.cascade import cancel_later
 from apps.subagents.models import Child, Where
-from apps.subagents.spawn import check_room, spawn_later
+from apps.subagents.spawn import check_room, spawn
 
 PROMPTS = {
     "type": "array",
@@ -34,7 +35,7 @@ OPTIONS = {
 }
 IDS = {"ids": {"type": "array", "items": ID, "minItems": 1, "maxItems": 1000, "description": "The default is all."}}
 
-grant(Child, "SELECT")
+grant(Child, "SELECT, INSERT")
 
 
 @tool(
@@ -53,8 +54,9 @@ def allow_children(batch: Batch, run: Run, call: GatewayCall) -> Any:
 
 @tool("_spawn", "Start children, from a copy that is stored.", {"prompts": PROMPTS, "copy": {}}, OPTIONS)
 def _spawn(batch: Batch, run: Run, call: GatewayCall) -> Any:
-    spawn_later(batch, run, call.id, call.arguments)
-    return LATER
+    started = spawn(batch, run, call.id, call.arguments)
+    crash_point("spawn.before_commit")
+    return started
 
 
 @tool("wait_for_children", "Wait until children have ended, and get their answers and artifacts.", {}, IDS)

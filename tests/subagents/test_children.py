@@ -115,3 +115,15 @@ def test_a_child_has_its_parents_secrets_and_approvals_and_no_others(stack, user
     for asking in (lambda: run, lambda: tree(user, run, 1)[0]):
         user.post(f"/approvals/{user.event(asking(), 'approval.requested')['approval_id']}", decision="allow")
     assert answers(user.wait(run))[1]["children"][0]["result"] == "[masked],\n"
+
+
+def test_a_child_gets_nothing_of_a_later_reply_and_no_registered_engine(stack, user):
+    user.put("/secrets/LATER", value="for the reply alone")
+    children = f"{spawn('true', engine=user.add_puppet())}; {spawn('echo ${#LATER}', where='this_thread')}"
+    run = user.submit(f"{gate('go')}; {children}")
+    user.submit("true", thread_id=run["thread_id"], secrets=["LATER"])
+    user.event(run, "run.started")
+    (workspace(stack, run) / "go").touch()
+    assert "cannot use 'puppet'" in user.wait(run)["result"]
+    assert user.wait(tree(user, run, 1)[0])["result"] == "0\n"
+    assert user.reply(run, "echo ${#LATER}")["result"] == "19\n"
