@@ -13,6 +13,7 @@ from django.utils.crypto import salted_hmac
 from apps.accounts.actors import Actor
 from apps.accounts.audit import audit
 from apps.artifacts import blobs
+from apps.artifacts.models import Upload
 from apps.core.batch import Batch
 from apps.core.crash import crash_point
 from apps.repos.models import Environment, GitCredential, SetupCache
@@ -37,6 +38,7 @@ HASH = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 
 grant(Environment, "SELECT (id, organization_id, name, image, secrets)")
 grant(GitCredential, "SELECT (id, organization_id, host)")
+grant(Upload, "SELECT (id, organization_id)")
 grant(SetupCache, "SELECT, INSERT, DELETE")
 
 
@@ -54,12 +56,13 @@ def _describe(run: Run, prompt: dict[str, Any]) -> None:
     except ValidationError as error:
         raise Unfit("setup_failed", error.messages[0]) from None
     secrets = giving.reveal(run, prompt, found.secrets) if found.secrets else {}
+    given = prompt["features"].get("secrets", {}).get("env") or {}
     config = {"setup": found.setup, "variables": found.variables, "folders": folders, "secrets": secrets}
     prompt["features"]["environment"] = {
         **config,
         "id": str(found.id),
         "name": name,
-        "recipe": _recipe(run, {**config, "image": found.image}),
+        "recipe": _recipe(run, {**config, "image": found.image, "given": given}),
         "lock_files": [f"**/{pattern.removeprefix('./')}" for pattern in (*LOCK_FILES, *found.lock_files)],
         "max_bytes": settings.MAX_UPLOAD_BYTES,
     }
@@ -74,7 +77,7 @@ def _recipe(run: Run, config: dict[str, Any]) -> str:
     sources = [
         (repo.get("url"), f"upload by {run.member_id}" if "upload" in repo else repo.get("ref")) for repo in repos
     ]
-    text = json.dumps([config, sources, run.settings.get("secrets")], sort_keys=True)
+    text = json.dumps([config, sources], sort_keys=True)
     return salted_hmac("setup", text, algorithm="sha256").hexdigest()
 
 

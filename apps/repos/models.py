@@ -91,12 +91,13 @@ class Diff(Owned):
 
 class PullRequest(Owned):
     thread = models.ForeignKey(Thread, related_name="+", **UNCHECKED)
+    repository = models.TextField(help_text="Its address.")
     branch = models.TextField()
     number = models.PositiveBigIntegerField()
     url = models.TextField("URL")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["thread"], name="one_pull_request_per_thread")]
+        constraints = [models.UniqueConstraint(fields=["thread", "repository"], name="one_pull_request_each")]
 
     def __str__(self) -> str:
         return self.url

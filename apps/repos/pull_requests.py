@@ -1,4 +1,4 @@
-"""Opens or updates a thread's one pull request, through the outbox, while its keeper waits.
+"""Opens or updates a thread's one pull request in a repository, through the outbox, while its keeper waits.
 
 GitHub has no idempotency key. So each try looks for the branch's pull request before it makes one, and for the
 run's mark in the description before it adds to that.
@@ -37,7 +37,7 @@ TEXT = {"type": "string"}
 @gateway.tool(
     "_pull_request",
     "Open or update the thread's pull request. With no answer, nothing was pushed.",
-    {"base": TEXT, "title": TEXT, "request": TEXT},
+    {"repo": {"type": "integer", "minimum": 0}, "base": TEXT, "title": TEXT, "request": TEXT},
     {"answer": TEXT},
 )
 def _ask(batch: Batch, run: Run, call: GatewayCall) -> Any:
@@ -67,10 +67,10 @@ def _deliver(row: OutboxRow) -> None:
 
 
 def _open_or_update(run: Run, asked: Json) -> Json:
-    remote, branch = Remote.parse(run.settings["repos"][0]["url"]), branch_of(run)
+    remote, branch = _remote(run, asked), branch_of(run)
     if not (credential := GitCredential.objects.filter(organization_id=run.organization_id, host=remote.host).first()):
         raise Refused(f"No token is stored for {remote.host}.")
-    known = PullRequest.objects.filter(thread_id=run.thread_id).first()
+    known = PullRequest.objects.filter(thread_id=run.thread_id, repository=remote.identity).first()
     with PullRequests(credential, remote) as github:
         candidates = [github.get(known.number)] if known else github.of_branch(branch)
         ours = (each for each in candidates if known or each["state"] == "open" or _is_of(run, each))
@@ -87,6 +87,10 @@ def _open_or_update(run: Run, asked: Json) -> Json:
     if not re.match("https?://", found["html_url"]):
         raise Refused("The host's answer has no address for the pull request.")
     return {"number": int(found["number"]), "url": found["html_url"]}
+
+
+def _remote(run: Run, asked: Json) -> Remote:
+    return Remote.parse(run.settings["repos"][asked["repo"]]["url"])
 
 
 def _is_of(run: Run, pull_request: Json) -> bool:
@@ -114,16 +118,19 @@ def _block(text: str) -> str:
 
 
 def _record(run: Run, row: OutboxRow, found: Json) -> None:
+    """Once for each repository, even if the run has ended meanwhile. The run shows the first."""
     with open_batch() as batch:
         run = state.lock_run(batch, run)
-        if not run.pull_request_url:
-            place = {"organization_id": run.organization_id, "branch": branch_of(run)}
-            _, created = PullRequest.objects.get_or_create(thread_id=run.thread_id, defaults={**place, **found})
-            run.pull_request_url = found["url"]
+        if found["url"] not in (recorded := run.translator.get("pull_requests", [])):
+            place = {"thread_id": run.thread_id, "repository": _remote(run, row.payload).identity}
+            facts = {"organization_id": run.organization_id, "branch": branch_of(run), **found}
+            _, created = PullRequest.objects.get_or_create(**place, defaults=facts)
+            run.translator["pull_requests"] = [*recorded, found["url"]]
+            run.pull_request_url = run.pull_request_url or found["url"]
             state.changed(batch, run)
             if created or "answer" in row.payload:
                 state.emit(batch, run, PUBLISHED, {**found, "created": created})
-            gateway.answer(batch, run, row.payload["call_id"], result=found["url"])
+        gateway.answer(batch, run, row.payload["call_id"], result=found["url"])
     crash_point("pull_request.after_commit")
 
 

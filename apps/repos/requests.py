@@ -125,13 +125,16 @@ def _admit_environment(actor: Actor, settled: dict[str, Any]) -> None:
 
 
 def _admit_publish(actor: Actor, settled: dict[str, Any]) -> None:
-    if not (settled.get("repos") and (url := settled["repos"][0].get("url"))):
-        raise invalid("publish", "It needs a repository with an address. A checkout takes that from its origin.")
-    host = Remote.parse(url).host
-    credentials = GitCredential.objects.filter(organization_id=actor.organization_id, host=host)
-    if settled["publish"]["pull_request"] and not credentials.exists():
-        fix = f"Store one with `useagent git-credentials set {host}`."
-        raise invalid("publish", f"A pull request needs a token for {host}. {fix}", code="no_git_credential")
+    if not (repos := settled.get("repos")) or not all("url" in repo for repo in repos):
+        raise invalid("publish", "It needs a repository, and an address for each. A checkout has that of its origin.")
+    remotes = [Remote.parse(repo["url"]) for repo in repos]
+    if len({remote.identity.lower() for remote in remotes}) < len(remotes):
+        raise invalid("publish", "A repository is named twice, and the thread has only one branch in it.")
+    ours = GitCredential.objects.filter(organization_id=actor.organization_id)
+    for host in sorted({remote.host for remote in remotes}) if settled["publish"]["pull_request"] else ():
+        if not ours.filter(host=host).exists():
+            fix = f"Store one with `useagent git-credentials set {host}`."
+            raise invalid("publish", f"A pull request needs a token for {host}. {fix}", code="no_git_credential")
     # `branch` outlasts `publish: false`, so that a thread never has a second branch or pull request.
     asked = settled["publish"].get("branch")
     if settled.setdefault("branch", asked) != asked and asked:

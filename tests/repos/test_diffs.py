@@ -76,3 +76,17 @@ def test_a_diff_that_cannot_be_captured_says_so(user, repo):
     run = completed(user.run("rm -rf ~/.useagent/snapshots.git; echo 1 > new", repos=[repo.url]))
     assert warnings(user, run) == ["diff_failed"]
     assert user.http.get(f"/runs/{run['id']}/diff").status_code == 404
+
+
+def test_a_file_with_a_secret_is_left_out_by_name_and_the_rest_applies(stack, user, repo, tmp_path):
+    value = "first\nsecond-line"
+    user.put("/secrets/KEY", value=value)
+    repo.commit({name: f"{value}\n" + "x\n" * lines for name, lines in (("far", 9), ("near", 1), ("gone", 0))})
+    script = 'echo "$KEY" | tee .env | gzip > packed; echo 1 | tee -a a.txt far near; rm gone'
+    run = completed(user.run(script, repos=[repo.url], secrets=["KEY"]))
+    assert warnings(user, run) == ["secret_in_diff"]
+    printed = stack.cli("diff", run["id"], USEAGENT_API_KEY=user.key)
+    assert (printed.returncode, printed.stderr.endswith("a secret: .env, gone, near, packed\n")) == (1, True)
+    assert files_in(printed.stdout.encode()) == ["a.txt", "far"] and "second-line" not in printed.stdout
+    apply(mine := repo.clone(tmp_path / "mine"), printed.stdout.encode())
+    assert (mine / "far").read_bytes() == (workspace(stack, run) / "far").read_bytes()

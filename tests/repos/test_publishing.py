@@ -1,3 +1,4 @@
+import hashlib
 import ssl
 import subprocess
 
@@ -5,7 +6,7 @@ import pytest
 
 from tests.repos.tools import completed, diff, failure, files_in, warnings, with_submodule
 from tests.tools import gate, owner_of, workspace
-from useagent.journeys.forge import Forge
+from useagent.journeys.forge import Forge, git
 from useagent.journeys.github import json_answer
 
 BRANCH = "useagent/work"
@@ -162,20 +163,47 @@ def test_a_submodule_may_move_but_its_files_are_not_pushed(user, forge, repo, te
     assert repo.git("rev-parse", f"{BRANCH}:lib") == newer
 
 
-def test_of_several_repositories_the_first_is_published(user, forge, repo, team):
-    other = forge.create(f"{team}/docs", {"index.md": "docs\n"})
-    run = completed(
-        user.run("echo 1 >> app/a.txt; echo 2 >> docs/index.md", repos=[repo.url, other.url], publish=PUBLISH)
-    )
-    assert (repo.git("diff", "--name-only", "main", BRANCH), other.branches()) == ("a.txt", ["main"])
-    assert warnings(user, run) == ["not_published"]
+def test_of_several_repositories_each_that_changed_is_published(user, forge, repo, pulls, team):
+    docs = forge.create(f"{team}/docs", {"index.md": "docs\n"})
+    run = completed(user.run("echo 2 >> docs/index.md; touch stray", repos=[repo.url, docs.url], publish=PUBLISH))
+    assert (repo.branches(), warnings(user, run)) == (["main"], ["not_published"])
+    docs.commit({"theirs.md": "person\n"}, branch=BRANCH)
+    reply = completed(user.reply(run, "cat docs/theirs.md >> app/a.txt; echo 3 >> docs/index.md"))
+    assert [repo.git("show", f"{BRANCH}:a.txt"), docs.git("show", f"{BRANCH}:index.md")] == [
+        "one\nperson",
+        "docs\n2\n3",
+    ]
+    opened = [pull["html_url"] for pull in (*pulls, *forge.github.pulls[f"{team}/docs"])]
+    assert [event["data"]["url"] for event in user.events(reply, "pull_request.published")] == opened
+    assert (run["pull_request_url"], reply["pull_request_url"]) == (opened[1], opened[0])
+    twice = user.http.post("/runs", json={"prompt": ".", "engine": "shell", "repos": [repo.url] * 2, "publish": True})
+    assert "named twice" in twice.json()["detail"]
+
+
+@pytest.mark.journey
+def test_lfs_files_are_named_and_never_pushed_in_place_of_their_pointers(stack, user, repo, tmp_path):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(b'real').hexdigest()}\nsize 4\n"
+    repo.commit({".gitattributes": "*.bin filter=lfs -text\n", "big one.bin": pointer})
+    run = user.run("echo new > 'big one.bin'", repos=[repo.url], publish=PUBLISH)
+    assert "big one.bin" in user.event(run, "warning", lambda data: data["code"] == "lfs_not_fetched")["message"]
+    assert "LFS files cannot be pushed" in failure(run, "publish_failed") and repo.branches() == ["main"]
+
+    mine = repo.clone(tmp_path / "mine")
+    (mine / "big one.bin").write_text("real")
+    git(mine, "remote", "set-url", "origin", repo.url)
+    options = ("--engine", "shell", "--repo", str(mine), "--branch", BRANCH)
+    done = stack.cli("run", "cat big*.bin >> a.txt", *options, USEAGENT_API_KEY=user.key)
+    assert (done.returncode, "LFS" in done.stderr) == (0, False), done.stderr
+    assert repo.git("diff", "--name-only", "main", BRANCH) == "a.txt"
 
 
 def test_a_secret_is_never_pushed(user, repo, pulls):
     user.put("/secrets/KEY", value="a-secret-value")
     run = user.run('echo "key=$KEY" > .env', repos=[repo.url], publish=PUBLISH, secrets=["KEY"])
     assert "value of a secret" in failure(run, "publish_failed") and repo.branches() == ["main"]
-    completed(user.reply(run, 'echo key= > .env; echo "$KEY"'))
+    packed = user.reply(run, 'tar czf all.tgz .env; echo key= > .env; touch "$KEY"')
+    assert "is in [masked], all.tgz," in failure(packed, "publish_failed") and repo.branches() == ["main"]
+    completed(user.reply(run, 'rm all.tgz "$KEY"; echo "$KEY"'))
     assert "[masked]" in pulls[0]["body"] and "a-secret-value" not in pulls[0]["body"]
 
 

@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from tests.gateway import call, errors
 from tests.tools import gate, keeper_pid, kill_keeper, query, workspace
 from useagent.journeys.stack import until
 
@@ -134,3 +135,18 @@ def test_the_command_sets_lists_grants_and_deletes(stack, user):
     assert "usable by owners." in secrets("revoke", "TOKEN", "--all")
     assert "deleted" in secrets("rm", "TOKEN")
     assert "No secrets yet" in secrets()
+
+
+def test_a_binary_file_that_holds_a_secret_is_neither_published_nor_imported(user, token):
+    packing = """
+        mkdir in; echo "key=$TOKEN" > in/.env; head -c 100000 /dev/urandom | tee in/noise > raw; tar czf clean in/noise
+        cat in/.env >> raw; xz -c in/.env > in/z; tar czf one in; rm in/.env; tar cjf nested in
+        iconv -t utf-16 > wide.csv <<< $TOKEN; python3 -m zipfile -c book.xlsx wide.csv
+    """
+    sent = [call("publish_artifact", path=name) for name in ("raw", "one", "nested")]
+    sent += [call("import_workpiece", path=name) for name in ("wide.csv", "book.xlsx")]
+    said = errors(
+        user, f"bash -e <<'END'\n{packing}\nEND", *sent, call("publish_artifact", path="clean"), secrets=["TOKEN"]
+    )
+    assert ["holds_secret" in line for line in said] == [True] * 5 + [False], said
+    assert [each["name"] for each in user.get("/artifacts")["results"]] == ["clean"]

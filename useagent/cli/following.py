@@ -20,6 +20,7 @@ NOTES = {
     "file.changed": "Changed {path}",
     "artifact.published": "Published {name}",
     "branch.pushed": "Pushed {branch}",
+    "pull_request.published": "Published {url}",
     "child.started": "A subagent started.",
     "child.finished": "A subagent ended: {status}",
     "approval.resolved": "Approval: {decision} ({reason})",

@@ -114,6 +114,7 @@ class Migration(migrations.Migration):
                     models.UUIDField(default=apps.core.ids.new_id, editable=False, primary_key=True, serialize=False),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("repository", models.TextField(help_text="Its address.")),
                 ("branch", models.TextField()),
                 ("number", models.PositiveBigIntegerField()),
                 ("url", models.TextField(verbose_name="URL")),
@@ -226,7 +227,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="pullrequest",
-            constraint=models.UniqueConstraint(fields=("thread",), name="one_pull_request_per_thread"),
+            constraint=models.UniqueConstraint(fields=("thread", "repository"), name="one_pull_request_each"),
         ),
         migrations.AddConstraint(
             model_name="setupcache",

@@ -1,6 +1,7 @@
 """Finds secrets in text, whole or in pieces, as they are and in the encodings that programs commonly print."""
 
 import base64
+import html
 import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
@@ -21,6 +22,7 @@ def spellings(value: str) -> Iterator[str]:
         yield value.lower()  # As in a host name.
     yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     yield from (quote(value), quote(value, safe=""), quote_plus(value))
+    yield from (html.escape(value), html.escape(value, quote=False))
     yield from (line for line in map(str.strip, value.splitlines()) if len(line) >= LINE)
     # In base64 it can start at any of three places in a group. The letters at each end depend on its neighbours.
     for offset, skipped in enumerate((0, 2, 3)):
@@ -31,12 +33,12 @@ def spellings(value: str) -> Iterator[str]:
 
 class Masker:
     def __init__(self) -> None:
-        self._forms: set[str] = set()
+        self.forms: set[str] = set()
         self._starts: set[str] = set()
 
     def add(self, forms: Iterable[str]) -> None:
-        for form in set(filter(None, forms)) - self._forms:
-            self._forms.add(form)
+        for form in set(filter(None, forms)) - self.forms:
+            self.forms.add(form)
             self._starts.update(form[:length] for length in range(1, min(len(form), FRAGMENT)))
 
     def mask(self, text: str) -> str:
@@ -55,7 +57,7 @@ class Masker:
         return cover(text, lost + self.spans(text)) if lost else text
 
     def _endings(self, text: str) -> Iterator[Span]:
-        for form in self._forms:
+        for form in self.forms:
             if len(form) > FRAGMENT and (found := text.find(form[-FRAGMENT:])) >= 0:
                 end = found + FRAGMENT
                 pairs = zip(reversed(text[:end]), reversed(form), strict=False)
@@ -63,7 +65,7 @@ class Masker:
 
     def spans(self, text: str) -> list[Span]:
         found = []
-        for form in self._forms:
+        for form in self.forms:
             start = text.find(form)
             while start >= 0:
                 end = start + len(form)
@@ -79,7 +81,7 @@ class Masker:
         """Where the longest ending of the text starts that more text could make a secret. Its length if none."""
         endings = range(max(0, len(text) - FRAGMENT + 1), len(text))
         first = next((start for start in endings if text[start:] in self._starts), len(text))
-        for form in self._forms:
+        for form in self.forms:
             start = text.find(form[:FRAGMENT], max(0, len(text) - len(form) + 1))
             while 0 <= start < first and not form.startswith(text[start:]):
                 start = text.find(form[:FRAGMENT], start + 1)

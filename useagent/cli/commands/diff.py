@@ -5,7 +5,7 @@ import tempfile
 import click
 
 from useagent.cli.remote import connect, find_run
-from useagent.cli.terminal import json_option, print_json, say
+from useagent.cli.terminal import json_option, one_line, print_json, say
 
 
 @click.command("diff")
@@ -23,6 +23,8 @@ def command(run: str | None, whole: bool, as_json: bool) -> None:
         if not patch.tell():
             say("Nothing was changed.", err=True)
         patch.seek(0)
+        left_out = patch.readline(2**16).decode(errors="replace") if patch.read(2) == b"# " else ""
+        patch.seek(0)
         if as_json:
             print_json(
                 {
@@ -36,3 +38,5 @@ def command(run: str | None, whole: bool, as_json: bool) -> None:
                 say(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
         else:
             shutil.copyfileobj(patch, sys.stdout.buffer)
+    if left_out:
+        raise click.ClickException(one_line(f"The patch is not the whole change. {left_out}"))

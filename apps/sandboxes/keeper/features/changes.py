@@ -1,17 +1,22 @@
 """Captures each run's diff before its seal. A run's diff starts where the last one that was stored ended."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, cast
 
+from apps.sandboxes.keeper import leaks
 from apps.sandboxes.keeper.features import Feature
 from apps.sandboxes.keeper.features.repos import Repos
-from apps.sandboxes.keeper.git.command import GitError
+from apps.sandboxes.keeper.git.command import GitError, some_of
 from apps.sandboxes.keeper.git.snapshots import Snapshots
 from apps.sandboxes.keeper.outcome import Outcome
 from apps.sandboxes.keeper.refusal import Refusal
 from apps.sandboxes.keeper.transfer import send_output
 from apps.sandboxes.keeper.turn import Turn
+
+#: `git apply` passes over a line before the first file.
+LEFT_OUT = "# Left out, for holding the value of a secret: {}\n"
 
 
 class Changes(Feature):
@@ -62,20 +67,41 @@ class Changes(Feature):
         if self.base and not self._captured:
             with self._warning(turn):
                 self.end = await self.snapshots.take()
-                of_run = await self._store(turn, self.last)
-                of_thread = of_run if self.last == self.base else await self._store(turn, self.base)
+                of_run, left_out = await self._store(turn, self.last)
+                of_thread = of_run if self.last == self.base else (await self._store(turn, self.base))[0]
+                if left_out:
+                    cause = "they hold the value of a secret. The workspace has them, and a reply can remove it."
+                    turn.warn("secret_in_diff", f"The diff leaves out these files, as {cause} Files: {left_out}")
                 counts = await self.snapshots.count(self.last, self.end)
                 turn.record({"type": "diff", "of_run": of_run, "of_thread": of_thread, "counts": counts})
                 await turn.recorder.sync()
                 self.start_next_diff_at(self.end)
             self._captured = not turn.stopping or self.last == self.end  # A stop may have cut it short.
 
-    async def _store(self, turn: Turn, since: str) -> str | None:
+    async def _store(self, turn: Turn, since: str) -> tuple[str | None, str]:
+        """The patch's hash, and the files that it leaves out. Masking them would put wrong bytes in a checkout."""
         if since == self.end:
-            return None
-        git = self.snapshots.git
-        argv = git.argv("diff-tree", "-r", "--patch", "--binary", "--full-index", since, self.end)
-        return (await send_output(turn, argv, env=git.env, max_bytes=self._max_bytes, what="The diff")).sha256
+            return None, ""
+        git, end, left_out = self.snapshots.git, self.end, ""
+        changes = await leaks.changes_with_secrets(turn, git, since, end)
+        if shown := [change[:3] for change in changes if await self._would_show(turn, since, change)]:
+            end = await self.snapshots.with_entries(end, shown)
+            names = await git.paths("diff-tree", "-r", "-z", "--name-only", end, self.end)
+            left_out = " ".join(some_of([leaks.masked(turn, name) for name in names]).split())
+        argv = git.argv("diff-tree", "-r", "--patch", "--binary", "--full-index", since, end)
+        argv = ["sh", "-c", 'printf %s "$0"; exec "$@"', LEFT_OUT.format(left_out) if left_out else "", *argv]
+        sent = await send_output(turn, argv, env=git.env, max_bytes=self._max_bytes, what="The diff")
+        return sent.sha256, left_out
+
+    async def _would_show(self, turn: Turn, since: str, change: leaks.Change) -> bool:
+        """A secret that both versions of a text have may lie far from the lines that changed."""
+        if change.before != change.after:
+            return True
+        patch = await self.snapshots.git("diff-tree", "-r", "-p", since, self.end, "--", f":(literal){change.path}")
+        # Each version without the patch's marks, and each hunk's heading, which git cuts short.
+        sides = [re.sub(rf"(?m)^\{other}.*\n|^[-+ ]", "", patch) for other in "+-"]
+        texts = [change.path, *sides, *re.findall("(?m)^@@.*", patch)]
+        return "\nBinary files " in patch or any(leaks.masked(turn, text) != text for text in texts)
 
     @contextmanager
     def _warning(self, turn: Turn) -> Iterator[None]:

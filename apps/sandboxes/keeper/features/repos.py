@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from apps.sandboxes.keeper.features import Feature
+from apps.sandboxes.keeper.git import lfs
 from apps.sandboxes.keeper.git.access import Access
 from apps.sandboxes.keeper.git.checkout import Repo, Start, check_out
-from apps.sandboxes.keeper.git.command import RELAY, STATE, Git, step
+from apps.sandboxes.keeper.git.command import RELAY, STATE, Git, some_of, step
 from apps.sandboxes.keeper.git.remotes import Remote
 from apps.sandboxes.keeper.git.snapshots import Snapshots
 from apps.sandboxes.keeper.turn import Turn
@@ -48,11 +49,19 @@ class Repos(Feature):
                 with self.access.cloning():
                     starts.append(await check_out(turn, repo))
                 said.append(f"{repo.folder} is at {starts[-1].commit or 'no commit'}.")
+                await self._warn_of_pointers(turn, repo)
                 if number == len(self.repos):
                     await self.snapshots.begin()
         noted = {"starts": starts, "submodules": self.access.submodules}
         self.keeper.notes.write("repos", noted)
         return noted
+
+    async def _warn_of_pointers(self, turn: Turn, repo: Repo) -> None:
+        if pointers := await lfs.unfetched(Git(self.keeper.box, repo.folder)):
+            news = f"Git LFS is not fetched. In {repo.folder}, these hold a pointer and not the real content: "
+            turn.warn("lfs_not_fetched", news + some_of(pointers))
+            if turn.prompt["engine"]["protocol"] != "shell":
+                turn.text += f"\n\n{news}{some_of(pointers)}"
 
     async def _configure_git(self) -> None:
         """For the agent's own git: who commits, and which addresses go to the relay."""

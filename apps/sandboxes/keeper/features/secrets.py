@@ -16,24 +16,18 @@ class Secrets(Feature):
     def __init__(self, keeper: "Keeper") -> None:
         super().__init__(keeper)
         self._frames = MaskedFrames()
+        #: For what leaves the keeper in another way than as a frame.
+        self.masker = self._frames.masker
         self._given: dict[str, str] = {}
         keeper.filters.append(self._frames)
 
     def configure(self, turn: Turn, config: dict[str, Any]) -> None:
         for value in config["mask"]:
-            self.hide(value)
+            self._frames.add(value)
         if self._given.items() - config["env"].items():
             self.keeper.box.destroy()  # What an earlier turn left running has the withdrawn values.
         self._given = config["env"]
         turn.env |= config["env"]
-
-    def hide(self, value: str) -> None:
-        """Mask one more value, for as long as this keeper lives."""
-        self._frames.add(value)
-
-    def mask(self, text: str) -> str:
-        """For text that leaves the keeper in another way than as a frame."""
-        return self._frames.masker.mask(text)
 
 
 FEATURE = Secrets

@@ -14,6 +14,8 @@ NO_COMMIT = "0" * 40
 class Push(NamedTuple):
     """The one update that may go through. The server applies it only if the branch is still at `old`."""
 
+    #: The repository's identity.
+    to: str
     old: str
     new: str
     ref: str
@@ -55,11 +57,11 @@ class Access:
         return self._tokens.get(remote.host) if owned and may_carry_token(remote.url, self.guard) else None
 
     def may_push_to(self, remote: Remote) -> bool:
-        return self.push is not None and remote == self.named[0]
+        return self.push is not None and remote.identity == self.push.to
 
     def permits(self, body: bytes) -> bool:
         """Whether a `git-receive-pack` request asks for no more than `push`. Git's probe asks for nothing."""
-        allowed = " ".join(self.push or ()).encode()
+        allowed = " ".join(self.push[1:] if self.push else ()).encode()
         while re.fullmatch(b"[0-9a-f]{4}", body[:4]):
             if not (length := int(body[:4], 16)):
                 return True

@@ -1,18 +1,14 @@
 """The thread's branch on the remote. It only ever moves forward, by commits on top of whatever is there."""
 
-import asyncio
-from collections.abc import Callable
 from typing import NamedTuple
 
 from apps.sandboxes.keeper.box import Box
 from apps.sandboxes.keeper.git.access import NO_COMMIT, Access, Push
 from apps.sandboxes.keeper.git.checkout import Repo
 from apps.sandboxes.keeper.git.command import EMPTY_TREE, STATE, Git, GitError, listed
+from apps.sandboxes.keeper.git.remotes import Remote
 from apps.sandboxes.keeper.git.snapshots import GITLINK, STORE
 
-#: It shares the snapshots' objects, but converts line ends as the repository asks.
-FOLDER = f"{STATE}/branch.git"
-OVERLAP = 64 * 1024
 _OPEN = """
     [ -d "$1" ] || git init --quiet --bare --template= "$1"
     echo "$2/objects" > "$1/objects/info/alternates"
@@ -38,10 +34,12 @@ class Branch:
     def __init__(self, box: Box, access: Access, repo: Repo, name: str) -> None:
         self._access, self._repo, self._ref = access, repo, f"refs/heads/{name}"
         self._plain = Git(box, repo.folder)
-        self.git = self._plain.using(GIT_DIR=FOLDER, GIT_WORK_TREE=repo.folder)
+        # It shares the snapshots' objects, but converts line ends as the repository asks.
+        self._folder = f"{STATE}/branch.git" if not repo.prefix else f"{STATE}/branches/{repo.prefix[:-1]}.git"
+        self.git = self._plain.using(GIT_DIR=self._folder, GIT_WORK_TREE=repo.folder)
 
     async def fetch(self, start: str | None) -> Heads:
-        await self._plain.shell(_OPEN, FOLDER, STORE)
+        await self._plain.shell(_OPEN, self._folder, STORE)
         if start:  # With a ref to the thread's first commit, a fetch asks only for what came after.
             await self.git("update-ref", "refs/start", start)
         started_from = "refs/heads/" + (self._repo.ref or "").removeprefix("refs/heads/").removeprefix("origin/")
@@ -126,23 +124,6 @@ class Branch:
             len(set((await self.git("rev-parse", *(f"{t or EMPTY_TREE}^{{tree}}" for t in (one, other)))).split())) == 1
         )
 
-    async def adds(self, parent: str | None, tree: str, unwanted: Callable[[str], bool]) -> bool:
-        """Whether the lines that `tree` adds hold something unwanted. They are read in pieces that overlap."""
-        argv = self.git.argv("diff-tree", "-r", "--unified=0", "--text", parent or EMPTY_TREE, tree)
-        process = await self.git.box.spawn(
-            ["sh", "-c", '"$@" | sed -n "s/^+//p"', "sh", *argv], self.git.env, merge=True
-        )
-        try:
-            window = ""
-            async for text in process.stdout.text():
-                if unwanted(window := window[-OVERLAP:] + text):
-                    return True
-                await asyncio.sleep(0)
-            return False
-        finally:
-            process.signal()
-            process.close()
-
     async def commit(self, tree: str, parents: list[str], message: str, author: dict[str, str]) -> str:
         git = self.git.using(
             GIT_AUTHOR_NAME=author["name"],
@@ -153,7 +134,7 @@ class Branch:
         return await git("commit-tree", *(f"-p{parent}" for parent in parents), tree, stdin=message)
 
     async def push(self, old: str | None, new: str) -> None:
-        self._access.push = Push(old or NO_COMMIT, new, self._ref)
+        self._access.push = Push(Remote.parse(self._repo.origin).identity, old or NO_COMMIT, new, self._ref)
         try:
             await self.git("push", "--quiet", "--no-recurse-submodules", self._repo.origin, f"{new}:{self._ref}")
         finally:

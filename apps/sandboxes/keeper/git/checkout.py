@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from apps.engines import inside
+from apps.sandboxes.keeper.git import lfs
 from apps.sandboxes.keeper.git.command import EMPTY_TREE, Git, GitError
 from apps.sandboxes.keeper.git.remotes import Remote
 from apps.sandboxes.keeper.refusal import Refusal
@@ -118,5 +119,6 @@ async def _unpack(turn: Turn, git: Git, repo: Repo) -> None:
 async def _as_it_stands(git: Git) -> Start:
     index = await git.shell('index=$(mktemp -u); [ ! -f .git/index ] || cp -p .git/index "$index"; echo "$index"')
     aside = git.using(GIT_INDEX_FILE=index)
+    await lfs.keep_pointers(aside)
     await aside("add", "--all", "--ignore-errors", fine=(0, 1))
     return Start(await git.resolve("HEAD"), await aside("write-tree"))

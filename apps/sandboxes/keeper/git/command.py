@@ -9,6 +9,7 @@ from apps.core import kinds
 from apps.engines import inside
 from apps.sandboxes.keeper.box import Box
 from apps.sandboxes.keeper.outcome import Failure
+from apps.sandboxes.keeper.refusal import Refusal
 from apps.sandboxes.keeper.turn import Turn
 
 #: Our own files, in the thread's home.
@@ -23,6 +24,7 @@ ROUTES = {
 }
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 MAX_OUTPUT_BYTES = 64 * 2**20
+NAMED = 10
 
 _SETTINGS = {
     **{f"url.{relayed}.insteadOf": start for start, relayed in ROUTES.items()},
@@ -94,6 +96,11 @@ def listed(entries: Iterable[str]) -> str:
     return "".join(f"{entry}\0" for entry in entries)
 
 
+def some_of(paths: list[str]) -> str:
+    """For a message."""
+    return ", ".join(paths[:NAMED]) + (f" and {len(paths) - NAMED:,} more" if len(paths) > NAMED else "")
+
+
 def _reason(errors: str) -> str:
     for start, relayed in ROUTES.items():
         errors = errors.replace(relayed, start)
@@ -103,7 +110,7 @@ def _reason(errors: str) -> str:
 
 @asynccontextmanager
 async def step(turn: Turn, tool_id: str, title: str, failure_code: str) -> AsyncIterator[list[str]]:
-    """Shows a block in the timeline, with the lines that it adds to the list. A `GitError` fails the run."""
+    """Shows a block in the timeline, with the lines that it adds to the list. An error fails the run."""
     turn.record(
         {"type": "event", "kind": kinds.TOOL_STARTED, "data": {"tool_id": tool_id, "title": title, "kind": "other"}}
     )
@@ -112,7 +119,7 @@ async def step(turn: Turn, tool_id: str, title: str, failure_code: str) -> Async
     try:
         with turn.limits.waiting():
             yield said
-    except GitError as error:
+    except (GitError, Refusal) as error:
         said.append(str(error))
         failure = Failure(failure_code, f"{title} failed: {error}")
     if not turn.stopping:

@@ -72,6 +72,15 @@ class Snapshots:
     async def changed_since_staged(self, *pathspecs: str) -> list[str]:
         return await self.git.paths("diff", "--name-only", "-z", "--", *pathspecs)
 
+    async def with_entries(self, tree: str, entries: list[tuple[str, str, str]]) -> str:
+        """A tree in which each path has the given mode and blob. Mode 0 takes the path out."""
+        aside = self.git.using(GIT_INDEX_FILE=f"{STORE}/aside")
+        await self._plain.shell('rm -f "$1/aside.lock"', STORE)
+        await aside("read-tree", tree)
+        lines = listed(f"{mode} {blob}\t{path}" for path, mode, blob in entries)
+        await aside("update-index", "-z", "--index-info", stdin=lines)
+        return await aside("write-tree")
+
     async def count(self, before: str, after: str) -> dict[str, int]:
         said = await self.git("diff-tree", "-r", "--shortstat", before, after)
         found = {word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", said)}

@@ -1,11 +1,10 @@
 from apps.sandboxes.keeper.steps import Json, ask
-from apps.sandboxes.keeper.steps.artifacts import fetch_artifact
-from apps.sandboxes.keeper.transfer import send_file
+from apps.sandboxes.keeper.steps.artifacts import fetch_artifact, send_for_people
 from apps.sandboxes.keeper.turn import Turn
 
 
 async def import_workpiece(turn: Turn, arguments: Json, granted: Json) -> Json:
-    sent = await send_file(turn, arguments["path"], max_bytes=granted["max_bytes"], masked=True)
+    sent = await send_for_people(turn, arguments["path"], granted["max_bytes"])
     return await ask(turn, "_import", sha256=sent.sha256, **arguments)
 
 
