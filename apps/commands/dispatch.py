@@ -47,6 +47,7 @@ def dispatch(batch: Batch, thread: Thread) -> None:
 def start_the_next(batch: Batch, run: Run) -> None:
     thread = state.thread_of(batch, run)
     thread.status = run.status
+    batch.update(thread)
     dispatch(batch, thread)
     if run.sandbox_id and thread.status != Status.RUNNING:
         batch.wake(FREED)

@@ -29,6 +29,7 @@ class Batch:
         self._memos: dict[Any, Any] = {}
         self._new: dict[int, models.Model] = {}
         self._changed: dict[int, tuple[bool, models.Model]] = {}
+        self._flushed: dict[int, tuple[models.Model, str]] = {}
         self._rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
 
     def memo(self, key: Any, make: Callable[[], T]) -> T:
@@ -57,9 +58,21 @@ class Batch:
 
     def flush(self) -> None:
         """Write what has been gathered. Call it before a query that must see those writes."""
+        for instance in (*self._new.values(), *(instance for _, instance in self._changed.values())):
+            self._flushed[id(instance)] = instance, _json(_changes(instance))
+        self._write()
+
+    def close(self) -> None:
+        """Whoever changes an instance cannot know that some hook has flushed it since it was handed back."""
+        for key, (instance, written) in self._flushed.items():
+            if key not in self._changed and _json(_changes(instance)) != written:
+                self.update(instance)
+        self._write()
+
+    def _write(self) -> None:
         updates: dict[tuple[bool, Table], list[dict[str, Any]]] = defaultdict(list)
         for last, instance in self._changed.values():
-            updates[last, type(instance)].append(_values(instance, ("id", *_mutable(type(instance)))))
+            updates[last, type(instance)].append(_changes(instance))
         for instance in self._new.values():
             self.insert_row(type(instance), _values(instance, sql.attributes(type(instance))))
         changes = sorted(updates, key=lambda group: (group[0], group[1].__name__))
@@ -82,7 +95,7 @@ def open_batch() -> Iterator[Batch]:
         batch = Batch()
         transaction.on_commit(lambda: wakeups.hub.publish(batch.topics))
         yield batch
-        batch.flush()
+        batch.close()
 
 
 def wake(topic: str) -> None:
@@ -96,7 +109,11 @@ def _json(value: Any) -> str:
 
 
 def _mutable(table: Table) -> tuple[str, ...]:
-    return table.MUTABLE  # type: ignore[attr-defined]
+    return getattr(table, "MUTABLE", ())
+
+
+def _changes(instance: models.Model) -> dict[str, Any]:
+    return _values(instance, ("id", *_mutable(type(instance))))
 
 
 def _values(instance: models.Model, names: tuple[str, ...]) -> dict[str, Any]:
