@@ -75,6 +75,7 @@ def _opencode(modules: str, model: str, api: str) -> Start:
         "options": {"baseURL": RELAY + path, "apiKey": NO_KEY},
         "models": {model: {"tool_call": True, **sight, "limit": {"context": 128_000, "output": 16_000}}},
     }
+    allowed = dict.fromkeys(("external_directory", "doom_loop", "read"), "allow")
     config = {
         "model": f"relay/{model}",
         "enabled_providers": ["relay"],
@@ -82,10 +83,11 @@ def _opencode(modules: str, model: str, api: str) -> Start:
         "share": "disabled",
         "snapshot": False,
         "agent": {"title": {"disable": True}},
-        "permission": dict.fromkeys(("external_directory", "doom_loop", "read"), "allow"),
+        "permission": allowed,
         "experimental": {"continue_loop_on_deny": True, "mcp_timeout": TOOL_SECONDS * 1000},
     }
-    asked = dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask")
+    # It never passes on a request from one of its own subagents, which would wait for ever. Ours are a tool.
+    asked = allowed | dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask") | {"task": "deny"}
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
     command = [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"]
