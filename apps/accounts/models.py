@@ -72,6 +72,9 @@ class Invite(Owned):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     expires_at = models.DateTimeField(editable=False)
 
+    def __str__(self) -> str:
+        return f"For a new {self.role}"
+
 
 class LoginLink(Record):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")

@@ -61,7 +61,7 @@ class EngineViewSet(ScopedViewSet):
         return Response({"results": EngineSerializer(survey(self.actor.organization_id), many=True).data, "next": None})
 
     def destroy(self, request: Request, name: str) -> Response:
-        _remove(self.actor, self.get_object(), "engine.removed")
+        remove(self.actor, self.get_object(), "engine.removed")
         return Response(status=204)
 
     def create(self, request: Request) -> Response:
@@ -130,12 +130,12 @@ class ConnectionViewSet(mixins.ListModelMixin, ScopedViewSet):
         return Response(ConnectionSerializer(connection).data, status=201)
 
     def destroy(self, request: Request, provider: str) -> Response:
-        _remove(self.actor, self.get_object(), "connection.removed")
+        remove(self.actor, self.get_object(), "connection.removed")
         return Response(status=204)
 
 
 @transaction.atomic
-def _remove(actor: Actor, row: Engine | ModelConnection, action: str) -> None:
+def remove(actor: Actor, row: Engine | ModelConnection, action: str) -> None:
     audit(actor, action, row)
     row.delete()
 

@@ -23,6 +23,9 @@ class Workspace(Record):
         ]
         constraints = [models.UniqueConstraint(fields=["thread"], condition=Q(abandoned=False), name="one_workspace")]
 
+    def __str__(self) -> str:
+        return str(self.id)
+
 
 class State(models.TextChoices):
     STARTING = "starting"

@@ -1,6 +1,7 @@
 import pytest
 
 from apps.accounts.encryption import decrypt
+from apps.accounts.views import BACKEND
 from apps.core.problems import Problem
 from apps.engines.catalog import NODE, PACKAGED
 from apps.engines.launch import launch
@@ -104,3 +105,18 @@ def test_an_engine_that_is_not_installed_says_how(api, connect, settings, tmp_pa
     settings.ENGINES_DIR = tmp_path
     connect()
     assert "useagent engines install codex" in api.post("/api/v1/runs", {"prompt": "Hi"}).json()["detail"]
+
+
+def test_an_owner_connects_and_removes_a_provider_in_the_admin(owner, client, model, settings, tmp_path):
+    settings.MODEL_PRIVATE_HOSTS, settings.ENGINES_DIR = [model.url], tmp_path
+    client.force_login(owner.user, BACKEND)
+    page = "/admin/engines/modelconnection/"
+    asked = {"organization": owner.organization_id, "provider": "OpenAI", "base_url": model.base_url("openai")}
+    for key, words in (("sk-wrong", "refused the key"), ("two words", "one word"), (model.key, "Runs now use codex")):
+        answer = client.post(f"{page}add/", {**asked, "key": key}, follow=True).text
+        assert (words in answer, key in answer) == (True, False)
+    assert "useagent engines install" in answer
+    made = ModelConnection.objects.get()
+    assert decrypt(made.encrypted_key) == model.key
+    client.post(page, {"action": "remove", "index": 0, "_selected_action": made.pk})
+    assert not ModelConnection.objects.exists()
