@@ -66,6 +66,16 @@ def find(organization_id: UUID, sha256: str) -> Blob:
     raise not_found("stored file")
 
 
+def require(blob: Blob) -> None:
+    """Before a download starts: once its length has been sent, it is too late to say that the bytes are not there."""
+    try:
+        size = storage().size(blob.storage_name)
+    except FileNotFoundError:
+        raise not_found(f"stored file as {blob.storage_name}. Every replica needs the same files") from None
+    if size != blob.size:
+        raise Problem(409, "damaged", f"The stored file {blob.storage_name} has {size:,} bytes, not {blob.size:,}.")
+
+
 def chunks(blob: Blob, start: int = 0, length: int | None = None) -> Iterator[bytes]:
     left = blob.size - start if length is None else length
     with closing(storage().open_at(blob.storage_name, start)) as file:

@@ -20,6 +20,7 @@ from apps.events.models import Event, Thread
 from apps.runs.models import FrameBlock, Run
 from apps.sandboxes import lifecycle
 from apps.sandboxes.models import Sandbox, Workspace
+from apps.schedules.models import Schedule
 from apps.storage import checkpoints
 from apps.storage.models import Checkpoint
 
@@ -75,6 +76,9 @@ def _delete_with_dependents(rows: QuerySet[Any]) -> None:
     model: Any = rows.model
     for field in _references(model):
         dependents = field.model._base_manager.filter(**{f"{field.attname}__in": rows.values("pk")})
+        if field.model is Schedule:
+            # A schedule is locked before a thread. Whoever has it may be waiting for this one, and will find it gone.
+            dependents = Schedule.objects.filter(id__in=dependents.select_for_update(skip_locked=True).values("id"))
         if _outlives(field):
             dependents.update(**{field.attname: None})
         else:

@@ -1,11 +1,10 @@
 """`/keeper/checkpoint`: where a saving keeper sends its parts, and any other fetches its own thread's."""
 
-import hashlib
 from typing import IO, Any, cast
 
 from django.conf import settings
 from django.db.models import Sum
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -13,11 +12,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.accounts.tokens import digest
-from apps.artifacts import blobs
+from apps.artifacts import blobs, serving
 from apps.core.asgi import UPLOAD_PATHS, bearer
 from apps.core.batch import open_batch
 from apps.core.crash import crash_point
-from apps.core.problems import Problem, not_found
+from apps.core.problems import Problem
 from apps.core.rest import checked
 from apps.sandboxes import lifecycle, replicas
 from apps.sandboxes.models import STANDING, Sandbox, Workspace
@@ -51,9 +50,8 @@ class GenerationView(APIView):
 class CheckpointView(GenerationView):
     def get(self, request: Request) -> Response:
         saved = checkpoints.latest(self.sandbox.thread_id)
-        return Response(
-            {"parts": saved.parts.count() if saved else 0, "warning": resuming.loss(self.sandbox.thread_id, saved)}
-        )
+        hashes = list(saved.parts.order_by("number").values_list("blob__sha256", flat=True)) if saved else []
+        return Response({"parts": hashes, "warning": resuming.loss(self.sandbox.thread_id, saved)})
 
     def post(self, request: Request) -> Response:
         ending = checked(Ending, request.data)
@@ -71,15 +69,11 @@ class CheckpointView(GenerationView):
 
 
 class PartView(GenerationView):
-    def get(self, request: Request, number: int) -> HttpResponse:
+    def get(self, request: Request, number: int) -> HttpResponseBase:
         saved = checkpoints.latest(self.sandbox.thread_id)
         blob = Part.objects.get(checkpoint=saved, number=number).blob
-        if not blobs.storage().exists(blob.storage_name):
-            raise not_found(f"file as {blob.storage_name}. Every replica needs the same files")
-        content = b"".join(blobs.chunks(blob))
-        if hashlib.sha256(content).hexdigest() != blob.sha256:
-            raise Problem(409, "damaged", f"The stored file {blob.storage_name} no longer matches its hash.")
-        return HttpResponse(content, content_type="application/octet-stream")
+        blobs.require(blob)
+        return serving.serve(request, blob, "part")
 
     def put(self, request: Request, number: int) -> Response:
         checkpoint = self.being_saved()

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
 import pytest
 from django.apps import apps
 
@@ -116,3 +119,24 @@ def test_a_member_deletes_only_their_own_threads_and_cannot_change_retention(api
 def test_a_bad_retention_setting_is_named(api, body):
     refused = api.patch("/api/v1/retention", body)
     assert (refused.status_code, refused.json()["errors"][0]["field"]) == (400, *body)
+
+
+def test_a_thread_is_deleted_while_its_schedule_fires(stack, user):
+    asked = {"cron": "0 0 29 2 *", "same_thread": True, "run": {"prompt": "true", "engine": "shell"}}
+    path = f"/schedules/{user.post('/schedules', name='rare', **asked)['id']}"
+    old = user.post(f"{path}/run")["thread_id"]
+    until(lambda: user.get(f"{path}/history")["results"][0]["run_status"])
+
+    def waiting():
+        blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        return len(query(stack, blocked))
+
+    # The deletion gets the thread's lock first, while the firing has the schedule's and waits for the thread's.
+    with ThreadPoolExecutor() as pool, psycopg.connect(stack.database_url) as holder:
+        holder.execute("SELECT 1 FROM events_thread WHERE id = %s FOR NO KEY UPDATE", [old])
+        deleted = pool.submit(user.http.delete, f"/threads/{old}")
+        until(waiting)
+        fired = pool.submit(user.http.post, f"{path}/run")
+        until(lambda: waiting() > 1)
+    assert (deleted.result().status_code, fired.result().status_code) == (204, 201)
+    assert fired.result().json()["thread_id"] not in (old, None)

@@ -1,6 +1,7 @@
 """Sends the thread's folder to the backend as a checkpoint, and fetches one. Each part is tried until it arrives."""
 
 import asyncio
+import hashlib
 import io
 import json
 import os
@@ -40,9 +41,12 @@ async def save(config: Config) -> None:
 async def restore(config: Config) -> dict[str, Any] | None:
     """Returns the backend's warning for the thread, if it has one."""
 
-    async def parts(count: int) -> AsyncIterator[bytes]:
-        for number in range(count):
-            yield await _ask(config, "GET", f"/parts/{number}")
+    async def parts(hashes: list[str]) -> AsyncIterator[bytes]:
+        for number, sha256 in enumerate(hashes):
+            part = await _ask(config, "GET", f"/parts/{number}")
+            if hashlib.sha256(part).hexdigest() != sha256:
+                raise PackError(f"The stored file {sha256} no longer matches its hash.")
+            yield part
 
     mark = Path(config.thread_folder, RESTORING)
     try:
