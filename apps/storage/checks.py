@@ -12,6 +12,7 @@ from django.db import connection
 
 from apps.artifacts import blobs
 from apps.core.models import Installation
+from apps.core.problems import Problem
 from apps.core.wakeups import connection_parameters
 from apps.sandboxes import replicas
 from apps.sandboxes.providers import provider
@@ -71,10 +72,12 @@ def check_keys() -> None:
 
 def check_files() -> None:
     """Only a warning, since runs work without shared files."""
-    if blobs.storage().exists(FILES_MARK):
-        return
-    if replicas.present().exclude(machine=provider().machine, url=settings.KEEPER_URL).exists():
-        fix = "Give every replica the same USEAGENT_FILES or USEAGENT_S3_BUCKET, or files will be missing here."
-        print(f"This replica does not see the files of the others. {fix}", file=sys.stderr, flush=True)
-    else:
+    try:
+        if blobs.storage().exists(FILES_MARK):
+            return
+        if replicas.present().exclude(machine=provider().machine, url=settings.KEEPER_URL).exists():
+            fix = "Give every replica the same USEAGENT_FILES or USEAGENT_S3_BUCKET, or files will be missing here."
+            raise SetupError(f"This replica does not see the files of the others. {fix}")
         blobs.storage().save(FILES_MARK, ContentFile(b"Replicas look for this file, to see that they share files.\n"))
+    except (SetupError, Problem) as error:
+        print(error, file=sys.stderr, flush=True)

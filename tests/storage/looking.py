@@ -1,12 +1,21 @@
 """What the storage tests do behind the API."""
 
+import subprocess
+
 from tests.tools import query
 from useagent.journeys.stack import until
+from useagent.server.processes import own_code, python
 
 
 def save(user, run, verb="checkpoint"):
     asked = user.post(f"/threads/{run['thread_id']}/{verb}")
     return until(lambda: (now := user.get(f"/checkpoints/{asked['id']}", wait=20))["status"] != "pending" and now)
+
+
+def restore(file, home, **settings):
+    env = {name: value for name, value in own_code().items() if name != "DATABASE_URL"}
+    env |= {"USEAGENT_HOME": str(home), **settings}
+    return subprocess.run([*python("useagent"), "restore", file], env=env, capture_output=True, text=True)
 
 
 def wake(stack, duty):
