@@ -1,8 +1,10 @@
 """Reads and checks a backup. It loads no Django, whose settings would make new keys in an empty home."""
 
 import hashlib
+import io
 import json
 import re
+import stat
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import IO, Any
 from useagent.config import SetupError
 
 FORMAT = 1
-#: The first member has the keys, and the last has a digest of the database and the number of files.
+#: The first member has the keys, and the last has digests of it and of the database, and the number of files.
 HEAD, DATABASE, TAIL = "useagent-backup.json", "database.dump", "end.json"
 BLOB = re.compile("blobs/[0-9a-f-]{36}/[0-9a-f]{2}/([0-9a-f]{64})")
 IN_HOME = re.compile(r"keys/\w+|credentials\.json")
@@ -27,34 +29,42 @@ def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
                 yield member.name, content
 
 
+def digest_of(content: IO[bytes]) -> str:
+    return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+
+
 def verify(path: Path) -> dict[str, Any]:
     """Read all of it, and return its head. Nothing is restored from a backup that is not whole."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise SetupError(f"{path} is a folder or a pipe. Name the backup's file, which is read twice.")
         return _verify(members(path))
-    except (tarfile.TarError, EOFError, ValueError, LookupError, TypeError, StopIteration) as error:
-        raise SetupError(f"{path} is not a whole UseAgent backup ({error or 'it is empty'}).") from None
+    except (tarfile.TarError, EOFError, ValueError, LookupError, TypeError, RecursionError) as error:
+        wanted = "the tar file that `useagent backup` wrote, or that file in gzip, bzip2 or xz"
+        raise SetupError(f"{path} is not a whole UseAgent backup ({error}). Give {wanted}.") from None
     except OSError as error:
         raise SetupError(f"{path} cannot be read ({error.strerror}).") from None
 
 
 def _verify(found: Iterator[tuple[str, IO[bytes]]]) -> dict[str, Any]:
-    name, content = next(found)
+    name, content = next(found, ("", io.BytesIO()))
     if name != HEAD:
         raise ValueError(f"it does not start with {HEAD}")
-    head = json.loads(content.read(MAX_JSON_BYTES))
+    text = content.read(MAX_JSON_BYTES)
+    head = json.loads(text)
     if head["format"] != FORMAT:
         raise SetupError(f"This backup has format {head['format']!r}, and this release reads {FORMAT}. Upgrade.")
     if not all(map(IN_HOME.fullmatch, head["home"])):
         raise ValueError("it has files that no home has")
-    seen: dict[str, Any] = {"database": None, "files": 0}
+    seen: dict[str, Any] = {HEAD: hashlib.sha256(text).hexdigest(), DATABASE: "", "files": 0}
     for name, content in found:
         if name == TAIL:
             if seen.items() <= json.loads(content.read(MAX_JSON_BYTES)).items():
                 return head
-            raise ValueError("the database is damaged, or files are missing")
-        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+            raise ValueError("the keys or the database are damaged, or files are missing")
+        digest = digest_of(content)
         if name == DATABASE:
-            seen["database"] = digest
+            seen[DATABASE] = digest
         elif (blob := BLOB.fullmatch(name)) and blob[1] == digest:
             seen["files"] += 1
         else:

@@ -1,9 +1,9 @@
 """Writes a backup while the server runs: one tar file with the keys, the database and every stored file."""
 
-import hashlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -18,7 +18,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from apps.artifacts import blobs
 from apps.artifacts.models import Blob
-from apps.storage.archive import DATABASE, FORMAT, HEAD, TAIL
+from apps.storage.archive import DATABASE, FORMAT, HEAD, TAIL, digest_of
 from useagent import config
 from useagent.config import SetupError
 from useagent.server import system
@@ -39,21 +39,21 @@ def postgres_tool(name: str, *arguments: str, **streams: Any) -> None:
         raise SetupError(f"{name} failed: {' '.join(done.stderr.decode(errors='replace').split())[:500]}")
 
 
-def write(path: Path) -> dict[str, Any]:
-    """The file appears whole or not at all. Returns what it holds."""
+def write(path: Path) -> tuple[int, list[str]]:
+    """The file appears whole or not at all. Returns how many files it holds, and the names of those left out."""
     if path.exists():
         raise SetupError(f"{path} exists. Name a new file.")
     # Files are stored before the rows that name them, so with no sweep all that the dump names can be copied after it.
     connection.cursor().execute(f"SELECT pg_advisory_lock({blobs.SWEEP_LOCK})")
     with closing(connection), tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
         with tarfile.TarFile(fileobj=draft, mode="w", copybufsize=blobs.CHUNK_BYTES) as archive:
-            _add_json(archive, HEAD, _head())
-            tail = {"database": _add_database(archive, path.parent), **_add_blobs(archive)}
-            _add_json(archive, TAIL, tail)
+            digests = {HEAD: _add(archive, HEAD, _as_file(_head())), DATABASE: _add_database(archive, path.parent)}
+            copied, left_out = _add_blobs(archive, path.parent)
+            _add(archive, TAIL, _as_file({**digests, "files": copied}))
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)
-    return tail
+    return copied, left_out
 
 
 def _head() -> dict[str, Any]:
@@ -67,32 +67,36 @@ def _head() -> dict[str, Any]:
 def _add_database(archive: tarfile.TarFile, scratch: Path) -> str:
     with tempfile.TemporaryFile(dir=scratch) as dump:
         postgres_tool("pg_dump", "--format=custom", "--compress=1", stdout=dump)
-        size = dump.seek(0, os.SEEK_END)
-        dump.seek(0)
-        _add(archive, DATABASE, dump, size)
-        dump.seek(0)
-        return hashlib.file_digest(dump, "sha256").hexdigest()
+        return _add(archive, DATABASE, dump)
 
 
-def _add_blobs(archive: tarfile.TarFile) -> dict[str, int]:
-    copied = missing = 0
+def _add_blobs(archive: tarfile.TarFile, scratch: Path) -> tuple[int, list[str]]:
+    """A damaged file is left out, since a restore would refuse the whole backup for it."""
+    copied, left_out = 0, []
     for blob in Blob.objects.iterator():
-        if blobs.storage().exists(blob.storage_name):
-            with closing(blobs.storage().open_at(blob.storage_name, 0)) as content:
-                _add(archive, blob.storage_name, content, blob.size)
-            copied += 1
-        else:
-            missing += 1
-    return {"files": copied, "missing": missing}
+        with tempfile.TemporaryFile(dir=scratch) as copy:
+            if found := blobs.storage().exists(blob.storage_name):
+                with closing(blobs.storage().open_at(blob.storage_name, 0)) as content:
+                    shutil.copyfileobj(content, copy, blobs.CHUNK_BYTES)
+            if found and _add(archive, blob.storage_name, copy, only_if=blob.sha256) == blob.sha256:
+                copied += 1
+            else:
+                left_out.append(blob.storage_name)
+    return copied, left_out
 
 
-def _add_json(archive: tarfile.TarFile, name: str, value: Any) -> None:
-    text = json.dumps(value).encode()
-    _add(archive, name, io.BytesIO(text), len(text))
+def _as_file(value: Any) -> IO[bytes]:
+    return io.BytesIO(json.dumps(value).encode())
 
 
-def _add(archive: tarfile.TarFile, name: str, content: IO[bytes], size: int) -> None:
+def _add(archive: tarfile.TarFile, name: str, content: IO[bytes], *, only_if: str = "") -> str:
+    """Returns the content's digest, which must be `only_if` for it to be added."""
     member = tarfile.TarInfo(name)
-    member.size, member.mode, member.mtime = size, 0o600, int(timezone.now().timestamp())
-    archive.addfile(member, content)
-    vars(archive)["members"].clear()  # It would keep a record of each.
+    member.size, member.mode, member.mtime = content.seek(0, os.SEEK_END), 0o600, int(timezone.now().timestamp())
+    content.seek(0)
+    digest = digest_of(content)
+    if only_if in ("", digest):
+        content.seek(0)
+        archive.addfile(member, content)
+        vars(archive)["members"].clear()  # It would keep a record of each.
+    return digest

@@ -1,7 +1,6 @@
 import gzip
 import json
 import os
-import subprocess
 import tarfile
 
 import pytest
@@ -9,23 +8,17 @@ from django.apps import apps
 
 from apps.core.ids import new_id
 from apps.core.models import OutboxRow
+from apps.releases.models import Release
 from apps.storage import archive
 from tests import environment
-from tests.storage.looking import save, warnings
+from tests.storage.looking import restore, save, warnings
 from tests.tools import gate, owner_of, query, workspace
 from useagent.config import SetupError
 from useagent.journeys.stack import Stack, until
-from useagent.server.processes import own_code, python
 
 #: What a restore, or the boot after it, is meant to change.
 CHANGED = {"core_installation", "core_process", "core_outboxrow", "sandboxes_replica", "sandboxes_sandbox"}
-CHANGED |= {"sandboxes_workspace"}
-
-
-def restore(file, home, **settings):
-    env = {name: value for name, value in own_code().items() if name != "DATABASE_URL"}
-    env |= {"USEAGENT_HOME": str(home), **settings}
-    return subprocess.run([*python("useagent"), "restore", file], env=env, capture_output=True, text=True)
+CHANGED |= {"sandboxes_workspace", "releases_release"}
 
 
 def rows(stack, but):
@@ -33,6 +26,12 @@ def rows(stack, but):
     tables = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} - CHANGED
     found = query(stack, " UNION ALL ".join(f"SELECT '{table} ' || row::text FROM {table} row" for table in tables))
     return sorted(row for (row,) in found if not any(each in row for each in but))
+
+
+def insert(stack, row):
+    table = row._meta.db_table
+    values = json.dumps({field.name: getattr(row, field.name) for field in row._meta.fields}, default=str)
+    query(stack, f"INSERT INTO {table} SELECT * FROM json_populate_record(NULL::{table}, %s)", values)
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +52,9 @@ def original(new_database, tmp_path_factory):
         user.wait_for_output(stack.busy, "begun")
         user.event(stack.paused, "run.sealed")
         until(lambda: not query(stack, "SELECT 1 FROM sandboxes_workspace WHERE discarded"))
-        owed = OutboxRow(kind="post", organization_id=new_id(), payload={})
-        values = json.dumps({field.name: getattr(owed, field.name) for field in OutboxRow._meta.fields}, default=str)
-        query(stack, "INSERT INTO core_outboxrow SELECT * FROM json_populate_record(NULL::core_outboxrow, %s)", values)
+        insert(stack, OutboxRow(kind="post", organization_id=new_id(), payload={}))
+        for state in ("active", "on trial", "rolled back"):
+            insert(stack, Release(state=state))
         stack.file = tmp_path_factory.mktemp("backup") / "a backup.tar"
         done = stack.cli("backup", str(stack.file))
         assert done.returncode == 0, done.stderr
@@ -81,6 +80,9 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert user.output(original.busy) == "begun\n"
     assert query(stack, "SELECT dead FROM core_outboxrow WHERE kind = 'post'") == [(True,)]
     assert not query(stack, "SELECT 1 FROM sandboxes_sandbox WHERE state != 'ended'")
+    assert query(stack, "SELECT state FROM releases_release ORDER BY 1") == [
+        (state,) for state in ("refused", "replaced", "rolled back")
+    ]
     assert not (home / "workspaces").exists()
 
     thread = original.paused["thread_id"]
@@ -95,7 +97,11 @@ def test_a_restore_elsewhere_has_everything_and_repeats_nothing(original, make_s
     assert before.wait(original.busy)["result"] == "begun\nran\n"
 
     stack.stop()
-    assert "the keys and 2 files" in stack.cli("backup", str(original.file.parent)).stdout
+    [rotten] = (path for path in home.glob("files/blobs/*/*/*") if path.read_bytes() == b"uploaded")
+    rotten.write_bytes(b"unloaded")
+    again = stack.cli("backup", str(home))
+    assert ("the keys and 1 files" in again.stdout, rotten.name in again.stderr) == (True, True)
+    assert archive.verify(*home.glob("*.tar"))["home"]["keys/secret_key"] == (home / "keys/secret_key").read_text()
 
 
 @pytest.mark.journey
@@ -109,6 +115,7 @@ def test_a_restore_refuses_what_it_would_harm_and_changes_nothing(original, tmp_
     assert "is not empty" in restore(original.file, original.home).stderr
     assert "database is not empty" in restore(original.file, tmp_path, DATABASE_URL=original.database_url).stderr
     assert "not the backup's" in restore(original.file, tmp_path, USEAGENT_ENCRYPTION_KEY="another").stderr
+    assert "folder or a pipe" in restore(original.file.parent, tmp_path).stderr
     assert not os.listdir(tmp_path)  # noqa: PTH208
 
 
@@ -120,6 +127,8 @@ def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
     damaged = [b"", b"text", json.dumps({}).encode() * 999]
     damaged += [whole[: member.offset] for member in members] + [whole[: each.offset_data + 3] for each in members]
     damaged += [whole[: each.offset_data] + b"\xff" + whole[each.offset_data + 1 :] for each in members]
+    key = (original.home / "keys/encryption_key").read_bytes()
+    damaged.append(whole.replace(key, key[::-1]))
     for content in damaged:
         file.write_bytes(content)
         with pytest.raises(SetupError, match="not a whole UseAgent backup"):

@@ -22,13 +22,17 @@ def command(file: Path) -> None:
     if file.is_dir():
         file /= f"useagent-{datetime.now(UTC):%Y%m%d-%H%M%S}.tar"
     with database_up(create=False), django_database():
+        from apps.core.problems import Problem
         from apps.storage import backup, checks
 
         checks.check_keys()
         try:
-            held = backup.write(file)
+            copied, left_out = backup.write(file)
+        except Problem as error:
+            raise SetupError(error.detail) from None
         except OSError as error:
             raise SetupError(f"{file} could not be written ({error.strerror or error}).") from None
-    click.echo(f"Wrote {file} ({file.stat().st_size:,} bytes): the database, the keys and {held['files']:,} files.")
-    if held["missing"]:
-        click.echo(f"{held['missing']:,} files were left out: they are still being stored, or are not here.", err=True)
+    click.echo(f"Wrote {file} ({file.stat().st_size:,} bytes): the database, the keys and {copied:,} files.")
+    if left_out:
+        named = f"{len(left_out):,} files, such as {left_out[0]},"
+        click.echo(f"{named} were left out: they are damaged, not here, or still being stored.", err=True)

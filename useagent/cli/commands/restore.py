@@ -28,16 +28,29 @@ def command(file: Path) -> None:
     for name, text in head["home"].items():
         config.write_private(home / name, text)
     with database_up(create=True), django_database():
-        from apps.storage import restore
-        from useagent.boot import migrate
-
-        restore.load(file)
-        migrate()
-        counts = restore.make_safe()
+        counts = _fill(file)
     click.echo(f"Restored the backup of {head['taken_at'][:19].replace('T', ' ')} UTC into {home}.")
     for what, count in counts.items():
         click.echo(f"  {what}: {count:,}")
     click.echo("Start it with `useagent serve`. What is held waits for you in the admin.")
+
+
+def _fill(file: Path) -> dict[str, int]:
+    from apps.core.problems import Problem
+    from apps.releases.models import UNSETTLED, Release, State
+    from apps.storage import restore
+    from useagent.boot import migrate
+
+    try:
+        restore.load(file)
+    except (OSError, Problem, SetupError) as error:
+        raise SetupError(f"The restore stopped: {error} Empty the home and the database, and restore again.") from None
+    migrate()
+    # A backup holds no release's files, so the installed code is what serves.
+    reason = "The server was restored from a backup."
+    Release.objects.filter(state=State.ACTIVE).update(state=State.REPLACED, reason=reason)
+    Release.objects.filter(state__in=UNSETTLED).update(state=State.REFUSED, reason=reason)
+    return restore.make_safe()
 
 
 def _check_database() -> None:
