@@ -3,12 +3,15 @@
 import os
 import pwd
 import shlex
+import shutil
 import signal
 import subprocess
 import tarfile
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.environment import ROOT
 
 IMAGES = ("localhost/useagent:test", "localhost/team/tools:1")
 
@@ -31,6 +34,8 @@ class Podman:
             "USEAGENT_PROVIDER": "container",
             "USEAGENT_CONTAINER_RUNTIME": shlex.join(self.command),
             "USEAGENT_SANDBOX_ENGINES": "engines",
+            # Podman's user may not be able to read the checkout.
+            "USEAGENT_CONTAINER_SECCOMP": shutil.copy(ROOT / "apps/sandboxes/providers/seccomp.json", folder),
         }
 
     def __call__(self, *arguments, **options):

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -22,7 +23,8 @@ COMMAND_SECONDS = 30
 #: Runs a command in the background, and holds the lock on stdin until it ends. A pull can take minutes.
 WHILE_LOCKED = 'exec 3<&0; { "$@" 3<&-; :; } &'
 #: bubblewrap makes namespaces and mounts a /proc of its own, which the default profiles forbid.
-SECURITY = ("no-new-privileges", "seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined", "label=disable")
+SECURITY = ("no-new-privileges", "apparmor=unconfined", "systempaths=unconfined", "label=disable")
+SECCOMP = Path(__file__).with_name("seccomp.json")
 OVER = ("created", "exited", "stopped", "dead", "removing")
 
 
@@ -46,6 +48,7 @@ def run_options(start: Start, machine: str) -> list[str]:
         *(f"--memory={memory}", f"--memory-swap={memory}", f"--cpus={settings.SANDBOX_CPUS:g}"),
         f"--pids-limit={settings.SANDBOX_PROCESSES}",
         *(f"--user={base.USER}:{base.USER}", "--cap-drop=ALL", *(f"--security-opt={each}" for each in SECURITY)),
+        f"--security-opt=seccomp={os.environ.get('USEAGENT_CONTAINER_SECCOMP', '').strip() or SECCOMP}",
         # For the keeper. The sandbox gets an empty network of its own.
         f"--network={settings.CONTAINER_NETWORK}",
         f"--volume={base.volume_name(sandbox.workspace_id)}:{base.THREAD_FOLDER}",
