@@ -15,6 +15,7 @@ from apps.accounts.actors import Actor
 from apps.accounts.audit import audit
 from apps.artifacts import blobs
 from apps.artifacts.models import Blob
+from apps.core import sql
 from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
 from apps.core.duties import duty
@@ -84,7 +85,7 @@ def _actionable() -> QuerySet[Checkpoint]:
     return pending().filter(ours & idle | ~Q(saver_id=None) | ~Exists(workspace))
 
 
-@duty("checkpoints", every=2, pending=lambda: pending().exists())
+@duty("checkpoints", every=2, pending=sql.any_of(pending))
 def advance_all() -> None:
     # Those that somebody waits for are likely to be the newest, and retention's the oldest.
     for seen in _actionable().order_by("saver_id", "-id")[: 10 * SAVERS]:

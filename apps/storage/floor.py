@@ -2,6 +2,7 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from apps.core import sql
 from apps.core.batch import open_batch
 from apps.core.duties import duty
 from apps.runs import state
@@ -30,11 +31,11 @@ def _to_release() -> QuerySet[Run]:
     return Run.objects.filter(~_no_room(), waiting_on=WaitingOn.DISK)
 
 
-def _anything_to_name() -> bool:
-    return replicas.present().filter(has_space=False).exists() or Run.objects.filter(waiting_on=WaitingOn.DISK).exists()
+_any_full = sql.any_of(lambda: replicas.present().filter(has_space=False))
+_any_held = sql.any_of(lambda: Run.objects.filter(waiting_on=WaitingOn.DISK))
 
 
-@duty("floor", every=3, pending=_anything_to_name)
+@duty("floor", every=3, pending=lambda: _any_full() or _any_held())
 def name_the_wait() -> None:
     changes = ((_to_hold(), WaitingOn.CAPACITY, WaitingOn.DISK), (_to_release(), WaitingOn.DISK, WaitingOn.CAPACITY))
     for runs, old, new in changes:

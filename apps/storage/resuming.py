@@ -11,6 +11,7 @@ from rest_framework import serializers
 from apps.accounts.actors import Actor
 from apps.commands.accept import Accepted, accept_run_command, admit, run_accepted
 from apps.commands.requests import RunRequest, add_field
+from apps.core import sql
 from apps.core.batch import Batch, open_batch
 from apps.core.duties import duty
 from apps.core.ids import new_id
@@ -94,7 +95,7 @@ def _stranded() -> QuerySet[Workspace]:
     return away.filter(thread_id__in=wanted.union(checkpoints.pending().values("thread_id"), all=True))
 
 
-@duty("stranded", every=10, pending=lambda: _stranded().exists())
+@duty("stranded", every=10, pending=sql.any_of(_stranded))
 def leave_lost_machines() -> None:
     """A checkpointed thread moves at once. One with unsaved work waits for its machine until the recovery deadline."""
     patience = timedelta(seconds=settings.RECOVERY_DEADLINE)
