@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
+from apps.core.crash import crash_point
 from apps.releases.pointer import Shelf
 
 KEPT = 3
@@ -34,7 +35,7 @@ def _run(*command: str | Path, cwd: Path | None = None, **env: str) -> str:
 
 
 def choose(folder: Path, ref: str) -> Commit:
-    source = Path(_run("git", "-C", folder, "rev-parse", "--show-toplevel"))
+    source = Path(_run("git", "-C", folder.expanduser(), "rev-parse", "--show-toplevel"))
     if dirty := _run("git", "status", "--porcelain", "--untracked-files=all", cwd=source):
         raise Refused(f"Only what is committed can ship. Commit or remove these first:\n{dirty}")
     try:
@@ -50,7 +51,8 @@ def build(shelf: Shelf, release: str, chosen: Commit) -> None:
     tree.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         git = ("git", "-C", chosen.source, "-c", "core.autocrlf=false", f"--work-tree={tree}")
-        _run(*git, "read-tree", "--reset", "-u", chosen.tree, GIT_INDEX_FILE=f"{scratch}/index")
+        _run(*git, "read-tree", "--no-sparse-checkout", "--reset", "-u", chosen.tree, GIT_INDEX_FILE=f"{scratch}/index")
+    crash_point("release.after_export")
     verify(shelf, release, chosen.tree)
     uv = (sys.executable, "-m", "uv", "--quiet")
     _run(*uv, "venv", "--python", os.path.realpath(sys.executable), python.parents[1])
@@ -62,15 +64,11 @@ def build(shelf: Shelf, release: str, chosen: Commit) -> None:
 
 
 def verify(shelf: Shelf, release: str, expected: str) -> None:
+    if not shelf.tree(release).is_dir():
+        raise Refused(f"The release's folder, {shelf.tree(release)}, is gone.")
     with tempfile.TemporaryDirectory() as scratch:
-        _run(
-            "git",
-            "init",
-            "--quiet",
-            "--bare",
-            f"--object-format={'sha1' if len(expected) == 40 else 'sha256'}",
-            scratch,
-        )
+        hashing = "sha1" if len(expected) == 40 else "sha256"
+        _run("git", "init", "--quiet", "--bare", f"--object-format={hashing}", scratch)
         git = ("git", "-C", shelf.tree(release), "-c", "core.autocrlf=false", f"--git-dir={scratch}", "--work-tree=.")
         _run(*git, "add", "--all", "--force", ".", ":(exclude,glob)**/__pycache__/*.pyc")
         if (found := _run(*git, "write-tree")) != expected:
@@ -81,7 +79,12 @@ def prune(shelf: Shelf) -> None:
     """Keep the newest few, the two that the pointer names, and any that a process such as a keeper still runs from."""
     pointer = shelf.pointer()
     running = " ".join(" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
-    for folder in sorted(path for path in shelf.folder.iterdir() if path.is_dir())[:-KEPT]:
-        if folder.name not in (pointer.active, pointer.previous) and str(folder) not in running:
-            _run("chmod", "-R", "u+w", folder)
-            shutil.rmtree(folder)
+    for folder in sorted(path for path in shelf.folder.glob("[!.]*") if path.is_dir())[:-KEPT]:
+        if folder.name not in (pointer.active, pointer.previous) and f"{folder}/" not in running:
+            remove(folder)
+
+
+def remove(folder: Path) -> None:
+    """What cannot be removed now, as when a dying process still writes there, is tried again next time."""
+    subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+    shutil.rmtree(folder, ignore_errors=True)

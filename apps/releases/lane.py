@@ -1,36 +1,45 @@
 """The guarded release lane: build, prove, activate, prove again."""
 
+import os
+import socket
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.contrib.auth.models import User
 
-from apps.accounts import keys, membership
-from apps.accounts.actors import current_members, member_actor
 from apps.core.crash import crash_point
-from apps.releases import build, proofs, records
-from apps.releases.build import Refused
+from apps.releases import build, checks, proofs, records
+from apps.releases.build import Commit, Refused
 from apps.releases.models import CaseResult, Release, State
-from apps.releases.pointer import Busy, Pointer
+from apps.releases.pointer import INSTALLED, Busy, Pointer
 from apps.releases.proofs import Result
 from apps.releases.records import shelf
 from useagent import config
 from useagent.journeys.stack import until
 
 Say = Callable[[str], object]
-CHECKER = "release-checks"
 SWITCH_SECONDS = 600  # The new web process migrates before it serves.
 
 
 @contextmanager
-def _the_lane() -> Iterator[None]:
+def _the_lane(reason: str) -> Iterator[None]:
+    """`reason` is recorded for a release that does not end up active, unless a refusal gives a better one."""
     try:
         with shelf().one_at_a_time():
-            records.settle("Its shipper died.")
-            yield
+            records.settle(records.ABANDONED)
+            shelf().scratch.mkdir(exist_ok=True)
+            tempfile.tempdir = os.environ["TMPDIR"] = str(shelf().scratch)
+            try:
+                yield
+            except Refused as refusal:
+                reason = str(refusal)
+                raise
+            finally:
+                records.settle(reason)
     except Busy:
         raise Refused("Another release is under way. Wait for it to end.") from None
 
@@ -38,47 +47,37 @@ def _the_lane() -> Iterator[None]:
 def ship(source: Path, ref: str, *, plans: Sequence[dict[str, Any]], by: str, say: Say) -> Release:
     """`plans` has one plan of journeys for each engine. Raises `Refused`, with the old release still active."""
     chosen = build.choose(source, ref)
-    with _the_lane():
-        release = Release.objects.create(machine=config.machine(), shipped_by=by, **chosen._asdict())
-        name, current, reason = str(release.id), shelf().pointer().active, "It was interrupted."
-        try:
-            say(f"Building {release}")
-            build.build(shelf(), name, chosen)
-            _enter(release, State.PROVING)
-            crash_point("release.after_build")
-            say("Checking its migrations")
-            proofs.check_order(shelf(), name)
-            require(proofs.there_and_back(shelf(), current, name), say, release)
-            for plan in plans:
-                say(f"Running the matrix on {plan['engine']}")
-                require(proofs.journeys(shelf(), name, plan["engine"], plan), say, release)
-            build.verify(shelf(), name, release.tree)
-            _try_in_production(release, current, say)
-        except Refused as refusal:
-            reason = str(refusal)
-            raise
-        finally:
-            if shelf().pointer().on_trial:
-                say("Rolling back")
-                shelf().withdraw()
-                _served(shelf().pointer().active)
-            records.settle(reason)
-            build.prune(shelf())
+    _require_a_server()
+    with _the_lane("It was interrupted."):
+        _leave_the_checkout(chosen.source, by, say)
+        release = _build(chosen, by, say)
+        name = str(release.id)
+        _enter(release, State.PROVING)
+        crash_point("release.after_build")
+        say("Checking its migrations")
+        proofs.check_order(shelf(), name)
+        require(proofs.there_and_back(shelf(), shelf().pointer().active, name), say, release)
+        for plan in plans:
+            say(f"Running the matrix on {plan['engine']}")
+            require(proofs.journeys(shelf(), name, plan["engine"], plan), say, release)
+        build.verify(shelf(), name, release.tree)
+        _try_in_production(release, say)
     return release
 
 
 def roll_back(*, by: str) -> str:
-    """Returns a description of what is active now."""
-    with _the_lane():
-        previous = shelf().pointer().previous
-        if previous is None:
+    """Returns a description of what is active now. It needs no server, since the release may be why there is none."""
+    with _the_lane(f"Rolled back by {by}."):
+        pointer = shelf().pointer()
+        if pointer.previous is None:
             raise Refused("There is no earlier release to go back to.")
-        earlier = Release.objects.get(id=previous) if previous else None
+        earlier = Release.objects.get(id=pointer.previous) if pointer.previous else None
         if earlier:
-            build.verify(shelf(), previous, earlier.tree)
-        shelf().withdraw()
-        records.settle(f"Rolled back by {by}.")
-        _served(previous)
+            build.verify(shelf(), pointer.previous, earlier.tree)
+        shelf().point(pointer.withdrawn)
+        crash_point("release.after_rollback")
+        if _listening():
+            _served(pointer.previous)
     return str(earlier or "the installed code")
 
 
@@ -89,6 +88,7 @@ def require(results: Iterable[Result], say: Say, release: Release | None = None)
         say(f"  {'ok' if result.passed else 'FAILED':<7}{result.case:<40}{result.seconds:6.1f} s")
         if release:
             CaseResult.objects.create(release=release, **{**result._asdict(), "log": result.log.replace("\0", "")})
+        crash_point(f"release.after_case.{result.column}")
         if not result.passed:
             say(result.log)
             failed.append(f"{result.case} ({result.column})")
@@ -101,39 +101,67 @@ def _enter(release: Release, state: State) -> None:
     release.save(update_fields=["state"])
 
 
-def _try_in_production(release: Release, current: str, say: Say) -> None:
+def _build(chosen: Commit, by: str, say: Say) -> Release:
+    release = Release.objects.create(machine=config.machine(), shipped_by=by, **chosen._asdict())
+    say(f"Building {release}")
+    build.build(shelf(), str(release.id), chosen)
+    return release
+
+
+def _leave_the_checkout(source: str, by: str, say: Say) -> None:
+    """A server that runs from the checkout has nothing to go back to: after a pull, that holds the candidate."""
+    serving = shelf().serving()
+    if shelf().pointer().active == INSTALLED and serving and serving.checkout == source and serving.commit:
+        say("The server runs from this checkout. The commit that it started with becomes the release to go back to.")
+        name = str(_build(build.choose(Path(source), serving.commit), by, say).id)
+        shelf().point(Pointer(name))
+        _served(name)
+        records.follow_the_pointer("")
+
+
+def _try_in_production(release: Release, say: Say) -> None:
     say("Activating")
+    name, before = str(release.id), shelf().pointer()
     _enter(release, State.ON_TRIAL)
-    shelf().point(Pointer(str(release.id), current, on_trial=True))
-    crash_point("release.after_pointing")
-    _served(str(release.id))
-    crash_point("release.after_activation")
-    say("Checking it in production")
-    with _checker_key() as key:
-        plan = {"url": settings.LOCAL_URL, "key": key}
-        require(proofs.journeys(shelf(), str(release.id), "production", plan), say, release)
-    shelf().point(Pointer(str(release.id), current))
+    try:
+        shelf().point(Pointer(name, before.active, on_trial=True, earlier=before.previous))
+        crash_point("release.after_pointing")
+        _served(name)
+        crash_point("release.after_activation")
+        say("Checking it in production")
+        plan = {"url": settings.LOCAL_URL, "key": checks.new_key()}
+        require(proofs.journeys(shelf(), name, "production", plan), say, release)
+    except BaseException:
+        say("Rolling back")
+        shelf().point(before)
+        with suppress(Refused):  # The first failure is the one to tell.
+            _served(before.active)
+        raise
+    shelf().point(Pointer(name, before.active))
     crash_point("release.after_proof")
 
 
+def _listening() -> bool:
+    address = urlsplit(settings.LOCAL_URL)
+    with suppress(OSError), socket.create_connection((address.hostname, address.port or 80), timeout=30):
+        return True
+    return False
+
+
+def _require_a_server() -> None:
+    if not _listening():
+        fix = "Start `useagent serve`, and give this command the same USEAGENT_HOST and USEAGENT_PORT."
+        raise Refused(f"No server listens at {settings.LOCAL_URL}. {fix}")
+
+
 def _served(name: str) -> None:
+    def switched() -> bool:
+        if shelf().pointer().active != name:
+            raise Refused("It did not boot here. The server's log says why.")
+        _require_a_server()
+        return (serving := shelf().serving()) is not None and serving.release == name
+
     try:
-        until(lambda: shelf().serving() == name or shelf().pointer().active != name, SWITCH_SECONDS)
+        until(switched, SWITCH_SECONDS)
     except TimeoutError:
         raise Refused("The server did not switch over. Is `useagent serve` running with this home?") from None
-    if shelf().pointer().active != name:
-        raise Refused("It did not boot here. The server's log says why.")
-
-
-@contextmanager
-def _checker_key() -> Iterator[str]:
-    """A key to the organization that the checks have to themselves, which is revoked afterwards."""
-    user = User.objects.filter(username=CHECKER, password__startswith="!").first()
-    user = user or User.objects.create_user(CHECKER)
-    owner = current_members().filter(user=user).first() or membership.create_organization(name=CHECKER, owner=user)
-    _, token = keys.create_key(member_actor(owner), owner, name="Release checks")
-    try:
-        yield token
-    finally:
-        for key in owner.keys.filter(revoked_at=None):
-            keys.revoke_key(member_actor(owner), key)

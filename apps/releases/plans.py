@@ -12,9 +12,15 @@ from apps.engines.launch import connections_of, fitting
 from apps.releases.build import Refused
 
 
-def for_engines(engines: Sequence[str], live: bool, budget: float) -> list[dict[str, Any]]:
-    installed = [name for name, engine in PACKAGED.items() if engine.installed(settings.ENGINES_DIR)]
-    chosen = [name.lower() for name in engines] or installed
+def installed_engines() -> list[str]:
+    return [name for name, engine in PACKAGED.items() if engine.installed(settings.ENGINES_DIR)]
+
+
+def for_engines(engines: Sequence[str], live: bool = False, budget: float = 0) -> list[dict[str, Any]]:
+    installed = installed_engines()
+    chosen = list(dict.fromkeys(name.strip().lower() for name in engines)) or installed
+    if unknown := [name for name in chosen if name not in (*PACKAGED, SHELL)]:
+        raise Refused(f"There is no engine named {unknown[0]!r}. Choose from: {', '.join(PACKAGED)}.")
     if missing := [name for name in chosen or ["opencode"] if name not in (*installed, SHELL)]:
         raise Refused(f"The matrix needs an engine. Run: useagent engines install {missing[0]}")
     return [

@@ -49,7 +49,8 @@ def check_order(shelf: Shelf, candidate: str) -> None:
     env["DJANGO_SETTINGS_MODULE"] = "useagent.settings"
     done = subprocess.run([*command, "shell", "--no-imports", "-c", code], env=env, capture_output=True, text=True)
     if done.returncode:
-        raise Refused(done.stderr.strip().rpartition("\n")[2].rpartition("SetupError: ")[2])
+        cause = done.stderr.strip().rpartition("\n")[2].rpartition("SetupError: ")[2]
+        raise Refused(f"It cannot run on this database. {cause}")
 
 
 def there_and_back(shelf: Shelf, current: str, candidate: str) -> Iterator[Result]:

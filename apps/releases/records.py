@@ -1,13 +1,18 @@
 """Keeps the records in step with the pointer, also after a shipper has died."""
 
+from contextlib import suppress
+
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.core.duties import duty
+from apps.releases import build, checks
 from apps.releases.models import UNSETTLED, Release, State
-from apps.releases.pointer import Shelf
+from apps.releases.pointer import Busy, Shelf
 from useagent import config
+
+ABANDONED = "The command that was shipping it was killed."
 
 
 def shelf() -> Shelf:
@@ -28,13 +33,21 @@ def _out_of_step() -> bool:
 
 @duty("releases", every=2, pending=_out_of_step)
 def settle_abandoned() -> None:
-    if not shelf().busy():
-        settle("Its shipper died.")
+    with suppress(Busy), shelf().one_at_a_time():
+        settle(ABANDONED)
+
+
+def settle(reason: str) -> None:
+    """The lane must be held. The records come last, so that all this is done again if it is cut short."""
+    checks.clear_up()
+    build.remove(shelf().scratch)  # A keeper exits when its folder has gone.
+    build.prune(shelf())
+    follow_the_pointer(reason)
 
 
 @transaction.atomic
-def settle(reason: str) -> None:
-    pointer = shelf().settle()
+def follow_the_pointer(reason: str) -> None:
+    pointer = shelf().pointer()
     for release in ours().filter(state__in=[*UNSETTLED, State.ACTIVE]).select_for_update():
         if release.state == State.ACTIVE and str(release.id) == pointer.previous:
             release.state = State.REPLACED
@@ -43,4 +56,4 @@ def settle(reason: str) -> None:
             release.state, release.reason = State.ROLLED_BACK if went_live else State.REFUSED, reason
         release.save()
     if pointer.active:
-        ours().filter(id=pointer.active).update(state=State.ACTIVE)
+        ours().filter(id=pointer.active).update(state=State.ACTIVE, reason="")

@@ -1,6 +1,7 @@
 import getpass
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,17 @@ def command() -> None:
     """Upgrade a running installation, only with a candidate that has proved itself. Run it on the server."""
 
 
+def _dollars(context: click.Context, option: click.Parameter, given: str) -> float:
+    with suppress(ValueError):
+        if 0 < (amount := float(given.strip().removeprefix("$"))) < math.inf:
+            return amount
+    raise click.BadParameter(f"{given!r} is not an amount above 0, such as 2.50.")
+
+
 def _matrix_options(function: Callable[..., None]) -> Callable[..., None]:
     engines = click.option("--engine", "engines", multiple=True, help="Default: every installed engine.")
     live = click.option("--live", is_flag=True, help="Use the organization's model connection, not a scripted model.")
-    budget = click.option("--budget", default=5.0, show_default=True, help="Dollars for each engine, with --live.")
+    budget = click.option("--budget", default="5", callback=_dollars, help="Dollars for each engine, with --live: 5.")
     return engines(live(budget(function)))
 
 
@@ -62,8 +70,10 @@ def verify(only: tuple[str, ...], **matrix: Any) -> None:
 @command.command()
 @click.option("--by", default=getpass.getuser, help="The name to record.")
 def rollback(by: str) -> None:
-    """Go back to the release before the active one."""
-    with django_database(), _refusals():
+    """Go back to the release before the active one. No server is needed."""
+    from useagent.server.offline import database_up
+
+    with database_up(create=False), django_database(), _refusals():
         from apps.releases import lane
 
         click.echo(f"Active: {lane.roll_back(by=by)}")
