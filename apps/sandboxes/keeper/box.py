@@ -71,7 +71,8 @@ class Box:
     ) -> Process:
         """The caller closes it. A program that cannot start says why on stderr, and exits with 127."""
         await self._start()
-        described = os.memfd_create("command")
+        # A nameless file in memory, since it holds secrets. Python from conda has no `memfd_create`.
+        described = os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)
         os.write(described, json.dumps({"argv": argv, "env": inside.ENVIRONMENT | env, "cwd": cwd}).encode())
         stdin, stdout = os.pipe(), os.pipe()
         stderr = stdout if merge else os.pipe()
