@@ -19,6 +19,7 @@ from apps.commands.cancel import cancel_run, cancel_runs
 from apps.commands.filters import RunFilter
 from apps.commands.requests import RunRequest
 from apps.commands.retry import retry_run
+from apps.core.filters import PAGING, refuse_unknown
 from apps.core.problems import Problem
 from apps.core.rest import checked
 from apps.core.router import router
@@ -42,9 +43,6 @@ class RunViewSet(mixins.ListModelMixin, ScopedViewSet):
     queryset = Run.objects.all()
     serializer_class = RunSerializer
     filterset_class = RunFilter
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        return queryset if self.detail else super().filter_queryset(queryset)
 
     @extend_schema(request=RunRequest, parameters=[KEY_HEADER], responses={201: RunSerializer, 200: RunSerializer})
     def create(self, request: Request) -> Response:
@@ -74,9 +72,10 @@ class RunViewSet(mixins.ListModelMixin, ScopedViewSet):
             raise Problem(400, "invalid", "The body must be a JSON object of filters.")
         body = {name: _as_query(value) for name, value in request.data.items()}
         asked = {**request.query_params.dict(), **body}
-        if not asked or not all(asked.values()) or asked.keys() & {"cursor", "limit"}:
+        if not asked or not all(asked.values()) or asked.keys() & PAGING:
             raise Problem(400, "invalid", "Say which runs to cancel. For all, use status=queued,running.")
         chosen = RunFilter(asked, self.get_queryset())
+        refuse_unknown(asked, chosen)
         if not chosen.is_valid():
             raise translate_validation(chosen.errors)
         return Response({"cancelled": cancel_runs(self.actor, chosen.qs)}, status=202)

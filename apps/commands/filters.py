@@ -3,13 +3,10 @@ from typing import Any
 import django_filters
 from django.db.models import Q, QuerySet
 
+from apps.core.filters import AnyOf
 from apps.core.problems import Problem, invalid
 from apps.core.rest import parse_json
 from apps.runs.models import Run, Status, WaitingOn
-
-
-class AnyOf(django_filters.BaseInFilter, django_filters.ChoiceFilter):
-    pass
 
 
 class AnyId(django_filters.BaseInFilter, django_filters.UUIDFilter):
@@ -17,6 +14,7 @@ class AnyId(django_filters.BaseInFilter, django_filters.UUIDFilter):
 
 
 class RunFilter(django_filters.FilterSet):
+    prefixes = ("metadata.",)
     id = AnyId()
     status = AnyOf(choices=Status.choices)
     waiting_on = AnyOf(choices=WaitingOn.choices)
@@ -39,13 +37,10 @@ class RunFilter(django_filters.FilterSet):
 
     def filter_queryset(self, runs: QuerySet[Run]) -> QuerySet[Run]:
         for name, text in self.data.items():
-            if name.startswith("metadata."):
+            if name.startswith(self.prefixes):
                 if "\x00" in name + text:
                     raise invalid("metadata", "Text may not hold NUL.")
                 runs = _with_metadata(runs, [{name.partition(".")[2]: value} for value in _readings(text)])
-            elif name not in self.filters and name not in ("cursor", "limit"):
-                # A mistyped filter would otherwise match everything, and a bulk cancel would obey it.
-                raise invalid(name, "Unknown filter.")
         return super().filter_queryset(runs)
 
 

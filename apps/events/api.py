@@ -15,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from apps.accounts.viewsets import ScopedViewSet
+from apps.core.filters import AnyOf
 from apps.core.rest import Pagination, checked
 from apps.core.router import router
 from apps.events import log, streams
@@ -70,13 +71,14 @@ class ListedThreadSerializer(ThreadSerializer):
         fields = [*ThreadSerializer.Meta.fields, "waiting_on"]
 
 
-class AnyOf(django_filters.BaseInFilter, django_filters.CharFilter):
-    pass
+def _choices_of_runs(name: str) -> Any:
+    runs: Any = Thread._meta.get_field("runs").related_model
+    return runs._meta.get_field(name).choices
 
 
 class ThreadFilter(django_filters.FilterSet):
-    status = AnyOf()
-    waiting_on = AnyOf()
+    status = AnyOf(choices=_choices_of_runs("status"))
+    waiting_on = AnyOf(choices=_choices_of_runs("waiting_on"))
     creator = django_filters.CharFilter()
     search = django_filters.CharFilter(method="with_words", max_length=200, help_text="Words that the title has.")
 

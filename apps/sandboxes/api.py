@@ -8,7 +8,7 @@ from django.db.models.functions import JSONObject
 from rest_framework import mixins, serializers
 
 from apps.accounts.viewsets import ScopedViewSet
-from apps.commands.filters import AnyOf
+from apps.core.filters import AnyOf
 from apps.core.router import router
 from apps.runs.models import Run, Status
 from apps.sandboxes.models import STANDING, Sandbox, State

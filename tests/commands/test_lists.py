@@ -36,3 +36,15 @@ def test_a_full_queue_refuses_new_runs_but_answers_replays(api, settings, monkey
     request = {"prompt": "true", "engine": "shell"}
     codes = [api.post("/api/v1/runs", request, headers={"Idempotency-Key": key}).status_code for key in "abca"]
     assert codes == [201, 201, 429, 200]
+
+
+@pytest.mark.parametrize("path", ["runs", "threads", "sandboxes", "approvals", "tasks", "keys", "schedules"])
+def test_a_list_refuses_a_filter_that_it_does_not_know(api, path):
+    assert api.get(f"/api/v1/{path}?limit=1").status_code == 200
+    assert api.get(f"/api/v1/{path}?stauts=failed").json()["detail"].startswith("stauts: Unknown filter")
+
+
+def test_threads_are_filtered_by_a_status_that_exists(api, submit):
+    thread_id = submit()["thread_id"]
+    assert ids(api.get("/api/v1/threads?status=queued,running")) == [thread_id]
+    assert "done is not one of" in api.get("/api/v1/threads?status=done").json()["detail"]
