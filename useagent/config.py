@@ -8,6 +8,7 @@ import secrets
 import socket
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -33,19 +34,28 @@ def host() -> str:
     return os.environ.get("USEAGENT_HOST", "").strip() or "127.0.0.1"
 
 
-def _number(name: str, default: int, most: int) -> int:
-    given = os.environ.get(name, "").strip() or str(default)
-    if not given.isdecimal() or not 0 < int(given) <= most:
-        raise SetupError(f"{name} must be a number from 1 to {most}, not {given!r}.")
-    return int(given)
+def number(name: str, default: float, *, least: float = 0, most: float = sys.maxsize) -> float:
+    """A comma is refused, since `1,000` is a thousand to some and one to others."""
+    given = os.environ.get(name, "").strip()
+    with suppress(ValueError):
+        if least <= (value := float(given or default)) <= most:
+            return value
+    span = f"of at least {least:g}" if most == sys.maxsize else f"from {least:g} to {most:g}"
+    raise SetupError(f"{name} must be a plain number {span}, not {given!r}.")
+
+
+def count(name: str, default: int, *, least: int = 0, most: int = sys.maxsize) -> int:
+    if (value := number(name, default, least=least, most=most)) % 1:
+        raise SetupError(f"{name} must be a whole number, not {value:g}.")
+    return int(value)
 
 
 def port() -> int:
-    return _number("USEAGENT_PORT", 8000, 65535)
+    return count("USEAGENT_PORT", 8000, least=1, most=65535)
 
 
 def web_processes() -> int:
-    return _number("USEAGENT_WEB_PROCESSES", 1, 64)
+    return count("USEAGENT_WEB_PROCESSES", 1, least=1, most=64)
 
 
 def flag(name: str) -> bool:
@@ -55,9 +65,9 @@ def flag(name: str) -> bool:
     return given in ("1", "true", "yes", "on")
 
 
-def size(name: str, default: str) -> int:
+def size(name: str, default: str | int) -> int:
     """Bytes, from such as `512M`, `1.5 GB` or `4Gi`. Every unit is a power of 1,024, as it is to Docker."""
-    given = os.environ.get(name, "").strip() or default
+    given = os.environ.get(name, "").strip() or str(default)
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgtp])i?)?b?", given.lower())):
         raise SetupError(f"{name} must be a size such as 512M or 4G, not {given!r}.")
     return int(float(found[1]) * 1024 ** " kmgtp".index(found[2] or " "))
@@ -96,16 +106,13 @@ def database_url() -> str:
 def write_private(path: Path, text: str, *, replace: bool = True) -> None:
     """Write a 0600 file whole or not at all. Without `replace`, a file that exists wins."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, Path(folder, "draft").open("w") as draft:
+        os.fchmod(draft.fileno(), 0o600)
         draft.write(text)
         draft.flush()
         os.fsync(draft.fileno())
-        if replace:
-            path.unlink(missing_ok=True)
-        try:
-            os.link(draft.name, path)
-        except FileExistsError:
-            return
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(draft.name, path)
 
 
 def key(name: str) -> str:

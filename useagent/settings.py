@@ -28,16 +28,16 @@ ENCRYPTION_KEYS = config.key("encryption_key").split(",")
 
 # A real engine takes about 0.5 GB, and its builds and tests need as much again.
 _gigabytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**30
-MAX_SANDBOXES = env.int("USEAGENT_MAX_SANDBOXES", max(1, _gigabytes - 1))
-MAX_QUEUED = env.int("USEAGENT_MAX_QUEUED", 100_000)
-RECOVERY_DEADLINE = env.float("USEAGENT_RECOVERY_DEADLINE", 300)
-IDLE_SECONDS = env.float("USEAGENT_IDLE_SECONDS", 600)
-SLICE_SECONDS = env.float("USEAGENT_SLICE_SECONDS", 10)
-MAX_REQUEST_BYTES = env.int("USEAGENT_MAX_REQUEST_BYTES", 2**20)
-MAX_UPLOAD_BYTES = env.int("USEAGENT_MAX_UPLOAD_BYTES", 256 * 2**20)
-MAX_JSON_DEPTH = env.int("USEAGENT_MAX_JSON_DEPTH", 64)
+MAX_SANDBOXES = config.count("USEAGENT_MAX_SANDBOXES", max(1, _gigabytes - 1))
+MAX_QUEUED = config.count("USEAGENT_MAX_QUEUED", 100_000)
+RECOVERY_DEADLINE = config.number("USEAGENT_RECOVERY_DEADLINE", 300)
+IDLE_SECONDS = config.number("USEAGENT_IDLE_SECONDS", 600)
+SLICE_SECONDS = config.number("USEAGENT_SLICE_SECONDS", 10)
+MAX_REQUEST_BYTES = config.size("USEAGENT_MAX_REQUEST_BYTES", 2**20)
+MAX_UPLOAD_BYTES = config.size("USEAGENT_MAX_UPLOAD_BYTES", 256 * 2**20)
+MAX_JSON_DEPTH = config.count("USEAGENT_MAX_JSON_DEPTH", 64, least=8, most=256)
 RUN_LIMITS = {
-    name: env.float(f"USEAGENT_{name.upper()}", default)
+    name: (config.size if name.endswith("_bytes") else config.number)(f"USEAGENT_{name.upper()}", default)
     for name, default in {
         "timeout_seconds": 6 * 3600,
         "silence_seconds": 15 * 60,
@@ -130,7 +130,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     }
 }
 if os.environ.get("USEAGENT_PROCESS") == "web":
-    _size = env.int("USEAGENT_POOL_SIZE", 10)
+    _size = config.count("USEAGENT_POOL_SIZE", 10, least=2)
     DATABASES["default"]["OPTIONS"]["pool"] = {"min_size": 2, "max_size": _size, "timeout": 10}
 else:
     # A pool would be shared across the cluster's forks.
@@ -164,7 +164,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apps.core.rest.Negotiation",
     "DEFAULT_PAGINATION_CLASS": "apps.core.rest.Pagination",
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_FILTER_BACKENDS": ["apps.core.filters.Backend"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "apps.core.problems.handle_exception",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
@@ -183,7 +183,7 @@ SPECTACULAR_SETTINGS = {
 Q_CLUSTER = {
     "name": "useagent",
     "broker_class": "apps.core.broker.DutyBroker",
-    "workers": env.int("USEAGENT_CLUSTER_WORKERS", 4),
+    "workers": config.count("USEAGENT_CLUSTER_WORKERS", 4, least=1),
     "timeout": 120,
     "retry": 150,
     "ack_failures": True,

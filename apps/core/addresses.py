@@ -77,7 +77,9 @@ def private_hosts(setting: str) -> list[str]:
     try:
         return [join_host(*endpoint(entry)) for entry in re.findall(r"[^\s,;]+", os.environ.get(setting, ""))]
     except ValueError as error:
-        raise ValueError(f"{setting}: {error}") from None
+        from useagent.config import SetupError  # Here, because the keeper never needs it.
+
+        raise SetupError(f"{setting}: {error}") from None
 
 
 def upstream_proxy(scheme: str, host: str, port: int) -> str | None:

@@ -10,6 +10,7 @@ import pytest
 from apps.core import addresses, guarded_aiohttp
 from apps.core.addresses import Guard, PrivateAddress
 from apps.core.guarded_httpx import GuardedTransport
+from useagent.config import SetupError
 
 PRIVATE = """
     127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 192.0.0.192 224.0.0.1 255.255.255.255
@@ -45,7 +46,7 @@ def test_the_setting_is_read_as_people_type_it(monkeypatch):
     monkeypatch.setenv("LIST", " Git.Example.:8443, https://mirror.example/simple;[0::1]:80\n")
     assert addresses.private_hosts("LIST") == ["git.example:8443", "mirror.example:443", "[::1]:80"]
     monkeypatch.setenv("LIST", "git.example")
-    with pytest.raises(ValueError, match=r"LIST: 'git\.example' needs a port"):
+    with pytest.raises(SetupError, match=r"LIST: 'git\.example' needs a port"):
         addresses.private_hosts("LIST")
 
 

@@ -54,6 +54,10 @@ def test_a_port_in_use_is_one_line_with_the_fix(tmp_path):
         assert "set USEAGENT_PORT" in refusal(tmp_path, USEAGENT_PORT=taken.getsockname()[1])
 
 
+def test_a_setting_that_cannot_be_read_is_one_line_with_its_name(tmp_path):
+    assert "USEAGENT_MAX_COST_USD must be a plain number" in refusal(tmp_path, USEAGENT_MAX_COST_USD="1,000")
+
+
 def test_an_unreachable_database_is_one_line_with_the_fix(tmp_path):
     assert "correct DATABASE_URL" in refusal(tmp_path, DATABASE_URL=f"postgresql://127.0.0.1:{free_port()}/none")
 
