@@ -10,16 +10,18 @@ import psycopg
 from django.db import connections, models
 from django.db.models.base import ModelState
 from django.utils import timezone
+from psycopg.types.json import set_json_loads
 
 M = TypeVar("M", bound=models.Model)
+set_json_loads(msgspec.json.decode)
 
 
-def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+def fetch(statement: str, *parameters: Any, binary: bool = False) -> list[tuple[Any, ...]]:
     """Run a statement, written with `$1` placeholders, on Django's connection."""
     connection = connections["default"]  # Once, because each look-up through Django's proxy costs microseconds.
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.RawCursor(connection.connection) as cursor:
-        return cursor.execute(statement, parameters, prepare=True).fetchall()
+        return cursor.execute(statement, parameters, prepare=True, binary=binary).fetchall()
 
 
 def lock(name: str) -> None:
@@ -41,20 +43,11 @@ def columns(model: type[models.Model], defer: str = "") -> str:
     return ", ".join(f'"{name}"' for name in attributes(model, defer))
 
 
-@cache
-def _json_attributes(model: type[models.Model]) -> tuple[str, ...]:
-    return tuple(f.attname for f in model._meta.concrete_fields if isinstance(f, models.JSONField))
-
-
 def fetch_models(model: type[M], statement: str, *parameters: Any, defer: str = "") -> list[M]:
     """Instances, from a statement that selects `columns(model, defer)`."""
     names = attributes(model, defer)
-    found = [_instance(model, zip(names, row, strict=True)) for row in fetch(statement, *parameters)]
-    for name in _json_attributes(model):
-        for instance in found:
-            if (text := instance.__dict__[name]) is not None:
-                instance.__dict__[name] = msgspec.json.decode(text)
-    return found
+    # In binary, psycopg's own loaders read times and JSON, where Django's are slow or leave it as text.
+    return [_instance(model, zip(names, row, strict=True)) for row in fetch(statement, *parameters, binary=True)]
 
 
 def build(model: type[M], **values: Any) -> M:

@@ -94,6 +94,15 @@ def test_a_viewer_that_stops_reading_costs_no_memory_and_can_resume(stack, user)
 
 
 @pytest.mark.journey
+def test_large_answers_do_not_pile_up_in_memory(stack, user):
+    run = user.run("head -c 4000000 /dev/zero | tr '\\0' x")
+    [web] = stack.children("web")
+    before = web.memory_info().rss
+    assert sum(len(user.http.get(f"/threads/{run['thread_id']}/events").content) for _ in range(60)) > 240_000_000
+    assert web.memory_info().rss - before < 120 * 2**20
+
+
+@pytest.mark.journey
 def test_runs_work_beside_500_open_sockets_streams_and_long_polls(stack, user):
     waiting = user.submit(f"echo begun; {gate('go')}")
     user.wait_for_output(waiting, "begun")

@@ -1,6 +1,7 @@
 """All that we change in Daphne: back-pressure, a body limit, bodies read as needed, and a drain on SIGTERM."""
 
 import asyncio
+import gc
 import io
 import logging
 import re
@@ -26,6 +27,7 @@ from useagent.config import BACKLOG
 from useagent.server.transport import Transport
 
 CHUNK_BYTES = 256 * 1024
+GARBAGE_BYTES = 32 * 2**20
 DRAIN_SECONDS = 120
 #: A relieved process (SIGHUP) stays until no request has come for this long. A client that keeps its connection open
 #: has by then been told to use a new one, or has let it expire.
@@ -87,7 +89,7 @@ class Server(server.Server):
     def __init__(self, application: Any, descriptor: int, services: Sequence[Service]) -> None:
         self._listener = socket.socket(fileno=descriptor)
         self._services, self._tasks = services, set[asyncio.Task[None]]()
-        self._draining, self._asked_at = False, 0.0
+        self._draining, self._asked_at, self._garbage = False, 0.0, 0
         super().__init__(
             application,
             endpoints=["the supervisor's socket"],
@@ -137,9 +139,17 @@ class Server(server.Server):
             if protocol.transport:
                 protocol.transport.abortConnection()
             return await asyncio.sleep(0.01)
+        self._count_garbage(len(message.get("body", b"")))
         streaming = message["type"] == "websocket.send" or message.get("more_body")
         if streaming and protocol.transport and protocol.transport.backed_up:
             await asyncio.shield(protocol.transport.backed_up)
+
+    def _count_garbage(self, size: int) -> None:
+        """Django's requests and responses are cycles, and the collector counts objects, whatever their size."""
+        self._garbage += size
+        if self._garbage > GARBAGE_BYTES:
+            self._garbage = 0
+            gc.collect()
 
     async def _drain(self, linger: float) -> None:
         """Take no more connections, and let requests in flight finish. Streams resume by cursor elsewhere."""
