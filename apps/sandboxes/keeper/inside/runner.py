@@ -31,7 +31,7 @@ def spawn(request_id: int, described: int, *stdio: int) -> None:
             asked["argv"],
             asked["env"],
             file_actions=[(os.POSIX_SPAWN_DUP2, given, number) for number, given in enumerate(stdio)],
-            setsid=True,
+            setpgroup=0,  # Not `setsid`, which Python from conda lacks.
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT),
         )
     except (OSError, ValueError) as error:
