@@ -13,6 +13,10 @@ from apps.memory.store import Reader, visible
 
 QUERY_LENGTH = 2000
 TIMEOUT = "5s"
+# With a LIMIT, the planner would hope to find a rare word early in the table, and read all of it.
+_SETTINGS = "SELECT set_config('statement_timeout', $1, true), set_config('enable_seqscan', 'off', true)"
+# Planning the search takes longer than this does, and it comes before every turn.
+_ANY = "SELECT 1 FROM memory_memory WHERE organization_id = $1 LIMIT 1"
 
 # Even looking up a common word takes as long as the table is, so only a bounded number of memories are ranked:
 # the newest 500, which also tell which words are common; 200 for each other word; and the newest with every word.
@@ -53,23 +57,26 @@ _BEST = r"""
 def search(reader: Reader, query: str, limit: int, scope: str | None = None) -> list[Memory]:
     owners = {Scope.PERSONAL.value: reader.member_id, Scope.ORGANIZATION.value: reader.organization_id}
     whose = " | ".join(f"'@{owner}'" for name, owner in owners.items() if scope in (None, name))
-    with contained(), connection.cursor() as cursor:
-        # With a LIMIT, the planner would hope to find a rare word early in the table, and read all of it.
-        cursor.execute("SET LOCAL enable_seqscan = off")
+    with contained():
+        if not sql.fetch(_ANY, reader.organization_id):
+            return []
         ids = [row[0] for row in sql.fetch(_BEST, fold(query[:QUERY_LENGTH]), whose, limit, reader.organization_id)]
-        found = visible(reader).in_bulk(ids)
-        cursor.execute("SET LOCAL enable_seqscan TO DEFAULT")
+        found = visible(reader).in_bulk(ids) if ids else {}
     return [found[each] for each in ids if each in found]
 
 
 @contextmanager
 def contained() -> Iterator[None]:
     """A slow or broken memory table gives a `Problem`, and leaves the caller's transaction usable."""
+    nested = connection.in_atomic_block
     try:
         with transaction.atomic():
-            connection.cursor().execute(f"SET LOCAL statement_timeout = '{TIMEOUT}'")
+            sql.fetch(_SETTINGS, TIMEOUT)
             yield
-            connection.cursor().execute("SET LOCAL statement_timeout TO DEFAULT")
+            if nested:
+                connection.cursor().execute(
+                    "SET LOCAL statement_timeout TO DEFAULT; SET LOCAL enable_seqscan TO DEFAULT"
+                )
     except DatabaseError as error:
         if not connection.connection or connection.connection.closed:
             raise  # The whole database is away, and the caller tries again when it is back.

@@ -43,7 +43,7 @@ def fire_due() -> None:
         pass
 
 
-@duty("schedules.owners", every=5, pending=lambda: _ownerless().exists())
+@duty("schedules.owners", every=5, pending=sql.any_of(_ownerless))
 def pause_the_ownerless() -> None:
     _advance(list(_ownerless().values_list("id", flat=True)[:PER_COMMIT]))
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.commands.accept import admit
+from apps.core import sql
 from apps.core.batch import Batch
 from apps.core.problems import Problem
 from apps.engines.catalog import PACKAGED, SHELL
@@ -27,6 +28,13 @@ TOTALS = {
     "usd": Sum("cost_usd", default=0),
     "unpriced_tokens": Sum("tokens", filter=Q(cost_usd=None), default=0),
 }
+# `TOTALS` with the budget, prepared: a run asks as it is accepted, and again before its prompt.
+_TODAY = """
+    SELECT spent.*, own.daily_usd, own.daily_tokens FROM (
+        SELECT coalesce(sum(cost_usd), 0), coalesce(sum(tokens) FILTER (WHERE cost_usd IS NULL), 0)::bigint
+        FROM spend_charge WHERE organization_id = $1 AND created_at >= $2
+    ) spent LEFT JOIN spend_budget own ON own.organization_id = $1
+"""
 grant(Budget, "SELECT")
 grant(Charge, "SELECT")
 
@@ -54,13 +62,8 @@ def midnight() -> datetime:
 
 
 def today(organization_id: UUID) -> Day:
-    spent = Charge.objects.filter(organization_id=organization_id, created_at__gte=midnight()).aggregate(**TOTALS)
-    own = Budget.objects.filter(organization_id=organization_id).first() or Budget()
-    return Day(
-        daily_usd=_lower(own.daily_usd, settings.MAX_DAILY_USD),
-        daily_tokens=_lower(own.daily_tokens, settings.MAX_DAILY_TOKENS),
-        **spent,
-    )
+    [(usd, tokens, daily_usd, daily_tokens)] = sql.fetch(_TODAY, organization_id, midnight())
+    return Day(usd, tokens, _lower(daily_usd, settings.MAX_DAILY_USD), _lower(daily_tokens, settings.MAX_DAILY_TOKENS))
 
 
 def _lower(own: Any, operators: Any) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from apps.accounts.encryption import decrypt
+from apps.core import sql
 from apps.engines.models import Engine, ModelConnection
 from apps.runs.models import Run
 from apps.sandboxes.grants import grant
@@ -10,6 +11,9 @@ from apps.sandboxes.instructions import Unfit, prompt_part
 from apps.spend.budget import today
 from apps.spend.prices import price_list
 
+_CONNECTION = f"""
+    SELECT {sql.columns(ModelConnection)} FROM engines_modelconnection WHERE organization_id = $1 AND provider = $2
+"""
 # A gateway tool may accept a run, and the door checks the run's engine.
 _public = (field.column for field in ModelConnection._meta.fields if field.name != "encrypted_key")
 grant(ModelConnection, f"SELECT ({', '.join(map(str, _public))})")
@@ -23,7 +27,7 @@ def arm_relay(run: Run, prompt: dict[str, Any]) -> None:
     day = today(run.organization_id)
     if day.exhausted:
         raise Unfit("budget_exceeded", day.exhausted)
-    connection = ModelConnection.objects.get(organization_id=run.organization_id, provider=relay["provider"])
+    [connection] = sql.fetch_models(ModelConnection, _CONNECTION, run.organization_id, relay["provider"])
     relay |= {name: getattr(connection, name) for name in ("api", "base_url", "retry_seconds", "private_hosts")}
     relay |= {
         "key": decrypt(connection.encrypted_key),

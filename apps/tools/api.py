@@ -48,7 +48,8 @@ class ToolViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destr
     @extend_schema(responses={200: ToolSerializer, 201: ToolSerializer})
     def update(self, request: Request, name: str) -> Response:
         """What is left out goes back to its default, except for `requires_approval`."""
-        tool, created = define_tool(self.actor, name, request.data)
+        # An empty file must not pass for `{}`, and wipe the schema.
+        tool, created = define_tool(self.actor, name, request.data if request.stream else None)
         return Response(ToolSerializer(tool).data, status=201 if created else 200)
 
     def partial_update(self, request: Request, name: str) -> Response:

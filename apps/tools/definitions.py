@@ -32,6 +32,11 @@ class ToolSerializer(StrictModel):
         fields = ["name", *OPTIONS]
         extra_kwargs = {"name": {"required": False}}
 
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(policy := data.get("retry_policy"), str):
+            data = {**data, "retry_policy": "_".join(policy.lower().replace("-", " ").split())}
+        return super().to_internal_value(data)
+
     def validate_name(self, name: str) -> str:
         if name in BUILT_IN:
             raise serializers.ValidationError("A built-in tool has this name.")

@@ -8,6 +8,7 @@ from rest_framework import serializers
 from apps.approvals import decide
 from apps.approvals.models import Approval
 from apps.commands.requests import add_field
+from apps.core import sql
 from apps.core.batch import Batch
 from apps.runs.finalize import run_finished
 from apps.runs.models import Run, Status
@@ -17,6 +18,8 @@ from apps.sandboxes.models import GatewayCall
 from apps.tools import locks, tasks
 from apps.tools.models import MAX_LABEL, Task, Tool
 from apps.tools.start import take_place
+
+_OFFERED = f"SELECT {sql.columns(Tool)} FROM tools_tool WHERE organization_id = $1"
 
 grant(Tool, "SELECT")
 grant(Task, "SELECT, INSERT, UPDATE")
@@ -41,7 +44,7 @@ add_field(
 
 @gateway.more_tools
 def offer_tools(run: Run) -> Iterator[gateway.Tool]:
-    for tool in Tool.objects.filter(organization_id=run.organization_id):
+    for tool in sql.fetch_models(Tool, _OFFERED, run.organization_id):
         yield gateway.Tool(tool.name, tool.description, tool.input_schema, _start)
 
 

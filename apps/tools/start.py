@@ -61,9 +61,15 @@ def draft(actor: Actor, name: str, data: Any, key: str | None) -> Task:
     actor.require(Role.MEMBER)
     if key is not None and (not 0 < len(key) <= MAX_KEY_LENGTH or UNSTORABLE.search(key)):
         raise invalid("Idempotency-Key", f"A key has 1 to {MAX_KEY_LENGTH} characters of text.")
-    asked = _shared().run_validation({} if data is None else data)
+    asked = data if _is_plain(data) else _shared().run_validation({} if data is None else data)
     request = {"input": asked.get("input", {}), "domain": asked.get("domain") or "", "key": key or ""}
-    return Task(organization_id=actor.organization_id, name=name, creator=actor.name, **request)
+    return sql.build(Task, organization_id=actor.organization_id, name=name, creator=actor.name, **request)
+
+
+def _is_plain(data: Any) -> bool:
+    """Whether the serializer would pass it unchanged. Asking that costs as much as storing the task."""
+    known = isinstance(data, dict) and data.keys() <= {"input", "domain"}
+    return known and isinstance(data.get("input", {}), dict) and data.get("domain") is None
 
 
 def drafts(actor: Actor, name: str, data: Any, key: str | None) -> list[Task]:

@@ -37,7 +37,7 @@ def _options(taskdef: dict[str, Any]) -> dict[str, Any]:
     options = {ours: taskdef[theirs] for theirs, ours in OURS.items() if taskdef.get(theirs) is not None}
     options |= {ours: taskdef[theirs] for theirs, ours in UNLESS_ZERO.items() if taskdef.get(theirs)}
     if logic := taskdef.get("retryLogic"):
-        options["retry_policy"] = str(logic).lower()
+        options["retry_policy"] = str(logic)
     match taskdef:
         case {"inputSchema": {"data": dict(schema)}}:
             options["input_schema"] = schema

@@ -1,6 +1,7 @@
 """The task state machine. This module owns `status` and `attempts`. Each function takes a locked task."""
 
 import hashlib
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +25,7 @@ def failure(code: str, message: str) -> Failure:
     return {"code": code, "message": clip(message, 2000)}
 
 
+@lru_cache(4096)
 def queue_topic(organization_id: UUID, name: str, domain: str) -> str:
     return "queue:" + hashlib.sha256(f"{organization_id} {name} {domain}".encode()).hexdigest()[:32]
 

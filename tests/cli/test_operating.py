@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -49,7 +50,15 @@ def test_login_keeps_other_servers_keys_and_sends_each_only_to_its_own(cli, user
     assert "must be a JSON object" in cli("ls", exits=1, **env).stderr
 
 
-@pytest.mark.parametrize("typed", ["Agents.example.com", " https://agents.example.com/ ", "agents.example.com/api/v1/"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Agents.example.com",
+        " https://agents.example.com/ ",
+        "agents.example.com/api/v1/",
+        "agents.example.com/threads/1#2",
+    ],
+)
 def test_an_address_is_read_as_people_type_it(typed):
     assert clean_url(typed) == "https://agents.example.com"
 
@@ -86,6 +95,7 @@ def test_values_are_read_as_people_type_and_save_them(cli, user, stack):
     assert cli("run", "echo reply", "--thread", first).stdout == "reply\n"
     assert [run["result"] for run in json.loads(cli("ls", "--thread", first, "--json").stdout)] == ["reply\n", "é\n"]
     assert "only the value" in cli("secrets", "set", "TOKEN", stdin="A=1\nexport TOKEN=abcdefgh\n", exits=1).stderr
+    assert "is empty" in cli("environments", "set", "e", "--setup-file", os.devnull, exits=1).stderr
     cli("git-credentials", "set", "git@git.invalid:acme/app.git", stdin="token\r\n".encode("utf-16"))
     cli("git-credentials", "rm", "https://Git.invalid/")
     for group in ("secrets", "hosts", "environments", "git-credentials"):

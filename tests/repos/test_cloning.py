@@ -8,7 +8,7 @@ from apps.sandboxes.keeper.git.access import Access, Push
 from apps.sandboxes.keeper.git.remotes import Remote
 from tests.repos.tools import completed, diff, failure, files_in, with_submodule
 from useagent.journeys.forge import Forge
-from useagent.journeys.github import Answer
+from useagent.journeys.loopback import Reply
 
 
 def test_the_agent_can_commit_and_fetch_but_never_has_the_token(stack, user, forge, repo):
@@ -92,13 +92,13 @@ def test_a_private_host_that_is_not_listed_is_never_dialled(user, forge, repo, t
         hidden = unlisted.create("acme/app", {"a": "a"}, public=True)
         run = user.run("true", repos=[hidden.url])
         assert "USEAGENT_GIT_PRIVATE_HOSTS" in failure(run, "repo_error")
-        forge.intercept = lambda method, path: Answer(302, {"Location": f"{hidden.url}/info/refs"}, b"")
+        forge.intercept = lambda method, path: Reply(302, b"", (("Location", f"{hidden.url}/info/refs"),))
         assert f"redirects to {hidden.url}" in failure(user.reply(run, "true", repos=[repo.url]), "repo_error")
         assert not unlisted.requests
 
 
 def test_a_renamed_repository_is_followed(user, forge, repo, team):
-    moved = Answer(301, {"Location": f"{repo.url}/info/refs?service=git-upload-pack"}, b"")
+    moved = Reply(301, b"", (("Location", f"{repo.url}/info/refs?service=git-upload-pack"),))
     forge.intercept = lambda method, path: moved if path.startswith(f"/{team}/old/info") else None
     assert completed(user.run("cat a.txt", repos=[f"{forge.url}/{team}/old"]))["result"] == "one\n"
 

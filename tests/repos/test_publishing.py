@@ -7,7 +7,7 @@ import pytest
 from tests.repos.tools import completed, diff, failure, files_in, warnings, with_submodule
 from tests.tools import gate, owner_of, workspace
 from useagent.journeys.forge import Forge, git
-from useagent.journeys.github import json_answer
+from useagent.journeys.loopback import Reply
 
 BRANCH = "useagent/work"
 PUBLISH = {"branch": BRANCH, "pull_request": True}
@@ -124,7 +124,7 @@ def test_a_keeper_that_dies_after_its_push_does_not_push_twice(stack, user, repo
 @pytest.mark.thorough
 def test_a_lost_answer_and_a_rate_limit_still_give_one_pull_request(user, forge, repo, pulls, team):
     forge.github.without_drafts.add(f"{team}/app")
-    limited = [json_answer(403, {"message": "You have exceeded a secondary rate limit."}, {"Retry-After": "1"})]
+    limited = [Reply(403, {"message": "You have exceeded a secondary rate limit."}, (("Retry-After", "1"),))]
 
     def trouble(method, path):
         if "/api/" in path and limited:
@@ -136,7 +136,7 @@ def test_a_lost_answer_and_a_rate_limit_still_give_one_pull_request(user, forge,
         ):
             body = f'{{"title": "t", "head": "{BRANCH}", "base": "main"}}'
             forge.github.answer(method, path.removeprefix("/api/v3"), body, allowed=True)
-            return json_answer(502, {"message": "Server Error"})
+            return Reply(502, {"message": "Server Error"})
 
     forge.intercept = trouble
     run = completed(user.run("echo more >> a.txt", repos=[repo.url], publish=PUBLISH))
@@ -144,7 +144,7 @@ def test_a_lost_answer_and_a_rate_limit_still_give_one_pull_request(user, forge,
 
 
 def test_a_refusal_or_a_closed_pull_request_is_named(user, forge, repo, pulls):
-    refusal = json_answer(403, {"message": "Resource not accessible by personal access token"})
+    refusal = Reply(403, {"message": "Resource not accessible by personal access token"})
     forge.intercept = lambda method, path: refusal if "/api/" in path else None
     run = user.run("echo more >> a.txt", repos=[repo.url], publish=PUBLISH)
     assert "Resource not accessible" in failure(run, "publish_failed")
@@ -163,6 +163,7 @@ def test_a_submodule_may_move_but_its_files_are_not_pushed(user, forge, repo, te
     assert repo.git("rev-parse", f"{BRANCH}:lib") == newer
 
 
+@pytest.mark.journey
 def test_of_several_repositories_each_that_changed_is_published(user, forge, repo, pulls, team):
     docs = forge.create(f"{team}/docs", {"index.md": "docs\n"})
     run = completed(user.run("echo 2 >> docs/index.md; touch stray", repos=[repo.url, docs.url], publish=PUBLISH))

@@ -8,6 +8,7 @@ from apps.spend.prices import price_list
 from tests import factories
 from tests.engines.caller import add_caller
 from tests.tools import gate, workspace
+from useagent.journeys.stack import until
 
 
 def test_the_daily_budget_stops_a_run_then_its_queue_then_new_runs(user, stranger, model):
@@ -38,6 +39,25 @@ def test_a_run_learns_what_other_runs_have_spent(stack, user, model):
     (workspace(stack, slow) / "go").touch()
     slow = user.wait(slow)
     assert (slow["failure"]["code"], slow["usage"]["model_calls"] < 100) == ("budget_exceeded", True)
+
+
+@pytest.mark.journey
+def test_with_the_server_down_each_run_stops_at_what_was_left_when_it_started(stack, user, model):
+    engine = add_caller(user, model)
+    user.put("/spend/budget", daily_tokens=3 * 1050)
+    code = f"import os; say('Ready'); os.system({gate('go')!r})\nwhile True: chat()"
+    runs = [user.submit(code, engine=engine) for _ in range(2)]
+    for run in runs:
+        user.wait_for_output(run, "Ready", "message.delta")
+    folders = [workspace(stack, run) for run in runs]
+    journals = [path for run in runs for path in stack.home.glob(f"keepers/*/journal/{run['id']}")]
+    stack.kill()
+    for folder in folders:
+        (folder / "go").touch()
+    until(lambda: all("budget_exceeded" in journal.read_text() for journal in journals))
+    stack.start()
+    assert [user.wait(run)["usage"]["model_calls"] for run in runs] == [3, 3]
+    assert user.get("/spend/budget")["unpriced_tokens"] == 6 * 1050
 
 
 def test_spend_is_listed_by_utc_day_and_only_today_counts(api, owner):

@@ -95,3 +95,9 @@ def test_another_organization_sees_nothing(api, api_for):
     for path in ("tools/deploy/tasks", f"tasks/{task['id']}/cancel", f"tasks/{task['id']}/unpin"):
         assert other.post(f"/api/v1/{path}", {}).status_code == 404
     assert other.get("/api/v1/tasks").json()["results"] == other.get("/api/v1/tools").json()["results"] == []
+
+
+def test_a_policy_is_read_as_typed_and_an_empty_body_wipes_nothing(api):
+    assert api.put("/api/v1/tools/t", {"retry_policy": " Linear backoff"}).status_code == 201
+    assert api.put("/api/v1/tools/t", b"", content_type="application/json").status_code == 400
+    assert api.get("/api/v1/tools/t").json()["retry_policy"] == "linear_backoff"

@@ -20,7 +20,7 @@ NOTES = {
     "file.changed": "Changed {path}",
     "artifact.published": "Published {name}",
     "branch.pushed": "Pushed {branch}",
-    "pull_request.published": "Published {url}",
+    "pull_request.published": "Pull request: {url}",
     "child.started": "A subagent started.",
     "child.finished": "A subagent ended: {status}",
     "approval.resolved": "Approval: {decision} ({reason})",
@@ -40,9 +40,11 @@ class Screen:
         #: For stdout (False) and stderr (True), whether a line is unfinished.
         self._open = {False: False, True: False}
         self._last_note = ""
+        self.shown_pull_request = False
 
     def show(self, event: Event) -> None:
         kind, data = event.kind, event.data
+        self.shown_pull_request |= kind == "pull_request.published"
         is_the_prompt = data.get("tool_id") == "shell"
         if kind == "message.delta" or (kind == "tool.output" and is_the_prompt):
             self._write(data["text"], err=False)
@@ -118,7 +120,7 @@ def follow(client: Client, handle: RunHandle, *, as_json: bool, verbose: bool, a
     except (Unreachable, TimeoutError) as error:
         screen.note(f"{one_line(error)} {again}")
         sys.exit(UNKNOWN)
-    if run.pull_request_url:
+    if run.pull_request_url and not screen.shown_pull_request:
         screen.note(one_line(f"Pull request: {run.pull_request_url}"))
     cause = f" ({run.failure['code']}): {run.failure['message']}" if run.failure else "."
     screen.note(one_line(f"Run {run.status}{cause}"))

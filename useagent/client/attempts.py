@@ -75,7 +75,7 @@ class Attempt:
         if len(output) > (most := self._given["maxOutputBytes"]) - 200:
             reason = f"The result has {len(output):,} bytes, and must be under the limit of {most:,}."
             return self._failure(reason, terminal=True, errorCode="result_too_large")
-        log.info("%s completed task %s", self.tool.name, self.context.task_id)
+        log.debug("%s completed task %s", self.tool.name, self.context.task_id)
         return b'{"taskId":"%s","status":"COMPLETED","outputData":%s}' % (self.id.encode(), output)
 
     def _raised(self, error: BaseException) -> bytes:

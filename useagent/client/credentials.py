@@ -22,7 +22,7 @@ def is_local(url: str) -> bool:
 
 
 def clean_url(given: str) -> str:
-    """A server's address as people paste it: with no scheme, a final slash, or the API's own path."""
+    """A server's address as people paste it: with no scheme, a final slash, or the path of the API or of a page."""
     url = given.strip()
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
@@ -34,7 +34,8 @@ def clean_url(given: str) -> str:
         raise UseAgentError(
             f"{given.rpartition('@')[2]!r} is not a server's address, such as https://agents.example.com."
         ) from None
-    return f"{scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/api/v1')}"
+    root = re.sub("/(api/v1|threads|admin|login|account)(/.*)?$", "", parts.path.rstrip("/"))
+    return f"{scheme}://{parts.netloc.lower()}{root}"
 
 
 def saved() -> list[Entry]:

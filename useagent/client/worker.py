@@ -56,7 +56,7 @@ class Worker:
         self._concurrency, self._drain_seconds = concurrency, drain_seconds
         self._changed = threading.Condition()
         self._running: dict[str, set[Attempt]] = {each.name: set() for each in self.tools}
-        self._results: deque[bytes] = deque()
+        self._results: deque[tuple[Attempt, bytes]] = deque()
         self._draining, self._over, self._new_attempt = threading.Event(), threading.Event(), threading.Event()
         self._pollers: list[threading.Thread] = []
         self._away = False
@@ -168,6 +168,7 @@ class Worker:
                     running.update(attempts)
                 for attempt in attempts:
                     todo.put(attempt)
+                if attempts:
                     self._new_attempt.set()
                 for _ in range(len(running) - threads):
                     self._spawn(self._work, todo)
@@ -192,7 +193,7 @@ class Worker:
             with self._changed:
                 self._running[attempt.tool.name].remove(attempt)
                 if not attempt.context.cancelled:
-                    self._results.append(report)
+                    self._results.append((attempt, report))
                 self._changed.notify_all()
 
     def _send_results(self) -> None:
@@ -204,12 +205,15 @@ class Worker:
                     return
                 some: list[bytes] = []
                 size = 0
-                for report in self._results:
+                for _, report in self._results:
                     size += len(report)
                     if some and (size > BYTES_PER_REQUEST or len(some) == REPORTS_PER_REQUEST):
                         break
                     some.append(report)
             self._report(some)
+            # A line for each would be a third of a busy worker's work.
+            first, more = self._results[0][0], f", and {len(some) - 1} more" if some[1:] else ""
+            log.info("Reported on task %s of %s%s", first.context.task_id, first.tool.name, more)
             with self._changed:
                 for _ in some:
                     self._results.popleft()

@@ -8,7 +8,7 @@ _POINTER = re.compile(r"version https://git-lfs\S+\n(ext-.*\n)*oid sha256:[0-9a-
 _POINTERS = """
     look='git grep -lz "^version https://git-lfs" -- ":(attr:filter=lfs)" || true'
     eval "$look"
-    [ ! -f .gitmodules ] || git submodule --quiet foreach --recursive "$look"
+    [ ! -f .gitmodules ] || git submodule --quiet foreach --recursive "$look" || true
 """
 _KEEP_POINTERS = """
     git ls-files -z ':(attr:filter=lfs)' | xargs -0r sh -c 'for file; do
