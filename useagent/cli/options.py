@@ -36,7 +36,8 @@ def thread_id(context: click.Context, option: click.Parameter, given: str | None
 
 def _amount(text: str, units: dict[str, float], example: str) -> float:
     """A comma counts only between thousands: `1,50` could mean two things."""
-    found = re.fullmatch(r"((?:[1-9]\d{0,2}(?:[,_]\d{3})+|\d+)(?:\.\d*)?|\.\d+) ?([a-z$]*)", text.strip().lower())
+    number = r"(?:(?:[1-9]\d{0,2}(?:[,_]\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e-?\d\d?)?"
+    found = re.fullmatch(rf"({number}) ?([a-z$]*)", text.strip().lower())
     if not found or found[2] not in units:
         raise ValueError(f"{text!r} cannot be read. Write it like {example}.")
     return float(found[1].replace(",", "")) * units[found[2]]
