@@ -122,13 +122,13 @@ def test_a_token_does_not_travel_in_the_clear(url, sent):
     assert Access([remote], {"git.example": "t"}, []).authorization(remote) == sent
 
 
-PUSH = Push("1" * 40, "2" * 40, "refs/heads/useagent/x")
+PUSH = Push("https://git.invalid/acme/app", "1" * 40, "2" * 40, "refs/heads/useagent/x")
 COMMANDS = [PUSH, PUSH._replace(ref="refs/heads/main"), PUSH._replace(new="0" * 40), PUSH._replace(old="3" * 40)]
 
 
 @given(st.lists(st.sampled_from(COMMANDS), max_size=3), st.integers(0, 30), st.booleans())
 def test_only_the_expected_update_is_let_through(commands, cut, shallow):
-    lines = ["shallow " + "4" * 40 + "\n"] * shallow + [" ".join(each) + "\0 report-status" for each in commands]
+    lines = ["shallow " + "4" * 40 + "\n"] * shallow + [" ".join(each[1:]) + "\0 report-status" for each in commands]
     body = "".join(f"{len(line) + 4:04x}{line}" for line in lines).encode() + b"0000"
     access = Access([], {}, [])
     access.push = PUSH
