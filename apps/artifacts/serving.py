@@ -49,6 +49,7 @@ def serve(request: Request, blob: Blob, name: str) -> HttpResponseBase:
         headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{blob.size}"
     sent = part or range(blob.size)
     headers["Content-Length"] = str(len(sent))
+    blobs.require(blob)
     if not connection.in_atomic_block:
         connection.close()  # A slow reader must not hold a pooled connection.
     body = iter(()) if request.method == "HEAD" else blobs.chunks(blob, sent.start, len(sent))

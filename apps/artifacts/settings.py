@@ -2,10 +2,12 @@ from typing import Any
 
 import environ
 
+from useagent import config
+
 _env = environ.Env()
 
-MAX_STORED_BYTES = _env.int("USEAGENT_MAX_STORED_BYTES", 100 * 2**30)
-MAX_ARTIFACTS = _env.int("USEAGENT_MAX_ARTIFACTS", 1000)
+MAX_STORED_BYTES = config.size("USEAGENT_MAX_STORED_BYTES", 100 * 2**30)
+MAX_ARTIFACTS = config.count("USEAGENT_MAX_ARTIFACTS", 1000)
 
 BLOB_STORAGE: dict[str, Any] = {"BACKEND": "apps.artifacts.disk.DiskStorage"}
 if _bucket := _env.str("USEAGENT_S3_BUCKET", "").strip():

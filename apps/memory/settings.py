@@ -1,3 +1,3 @@
-import environ
+from useagent import config
 
-MAX_MEMORIES = environ.Env().int("USEAGENT_MAX_MEMORIES", 250_000)
+MAX_MEMORIES = config.count("USEAGENT_MAX_MEMORIES", 250_000)

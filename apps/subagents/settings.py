@@ -1,7 +1,5 @@
-import environ
+from useagent import config
 
-_env = environ.Env()
-
-MAX_CHILD_DEPTH = _env.int("USEAGENT_MAX_CHILD_DEPTH", 3)
-MAX_CHILDREN = _env.int("USEAGENT_MAX_CHILDREN", 50)
-MAX_DESCENDANTS = _env.int("USEAGENT_MAX_DESCENDANTS", 200)
+MAX_CHILD_DEPTH = config.count("USEAGENT_MAX_CHILD_DEPTH", 3)
+MAX_CHILDREN = config.count("USEAGENT_MAX_CHILDREN", 50)
+MAX_DESCENDANTS = config.count("USEAGENT_MAX_DESCENDANTS", 200)

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from apps.accounts.viewsets import ScopedViewSet
 from apps.commands.api import KEY_HEADER
-from apps.commands.filters import AnyOf
+from apps.core.filters import AnyOf
 from apps.core.problems import invalid
 from apps.core.rest import checked
 from apps.core.router import router

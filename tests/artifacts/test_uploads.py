@@ -1,10 +1,13 @@
 import hashlib
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from apps.artifacts import blobs
 from apps.artifacts.media import file_name
+from apps.artifacts.models import Upload
 from tests.tools import gate, workspace
 
 
@@ -60,3 +63,12 @@ def test_any_name_becomes_one_harmless_part_of_a_path(given_name):
     name = file_name(given_name)
     assert name.strip(".") and len(name.encode()) <= 255
     assert not set(name) & set("/\\\0\r\n")
+
+
+def test_a_stored_file_that_is_short_or_gone_is_named_before_the_download_starts(api):
+    sent = api.post("/api/v1/uploads?name=a", b"soon to be damaged", content_type="application/octet-stream").json()
+    stored = Path(blobs.storage().path(Upload.objects.get(id=sent["id"]).blob.storage_name))
+    stored.write_bytes(b"soon")
+    assert api.get(f"/api/v1/uploads/{sent['id']}/content").json()["code"] == "damaged"
+    stored.unlink()
+    assert api.get(f"/api/v1/uploads/{sent['id']}/content").status_code == 404
