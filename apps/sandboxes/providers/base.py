@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import secrets
 import socket
 import time
@@ -20,6 +21,7 @@ KEEPER_COMMAND = "useagent-keeper"
 USER = 1000
 RETRY_SECONDS = 2
 PROXY_SETTINGS = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+HELP = re.compile(r"\n(See|Run) 'docker [a-z ]*--help'.*$")
 
 
 class Health(StrEnum):
@@ -116,7 +118,8 @@ def passed_on(names: set[str]) -> dict[str, str]:
 
 
 def last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2][-500:]
+    """But for Docker's pointer to its help, which follows each of its errors."""
+    return HELP.sub("", text.strip()).strip().rpartition("\n")[2][-500:]
 
 
 def this_machine() -> str:
