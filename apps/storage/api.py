@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import django_filters
 from django.db import transaction
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
@@ -41,10 +42,15 @@ def _once_settled(checkpoint: Checkpoint, seconds: float) -> Checkpoint:
     return checkpoint
 
 
+class CheckpointFilter(django_filters.FilterSet):
+    thread_id = django_filters.UUIDFilter()
+    status = django_filters.ChoiceFilter(choices=Progress.choices)
+
+
 class CheckpointViewSet(mixins.ListModelMixin, ScopedViewSet):
     queryset = Checkpoint.objects.all()
     serializer_class = CheckpointSerializer
-    filterset_fields = ["status"]
+    filterset_class = CheckpointFilter
 
     @extend_schema(parameters=[WaitQuery])
     def retrieve(self, request: Request, pk: str) -> Response:

@@ -3,9 +3,11 @@
 import hashlib
 import io
 import json
+import lzma
 import re
 import stat
 import tarfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -18,11 +20,12 @@ HEAD, DATABASE, TAIL = "useagent-backup.json", "database.dump", "end.json"
 BLOB = re.compile("blobs/[0-9a-f-]{36}/[0-9a-f]{2}/([0-9a-f]{64})")
 IN_HOME = re.compile(r"keys/\w+|credentials\.json")
 MAX_JSON_BYTES = 2**20
+UNREADABLE = (OSError, EOFError, tarfile.TarError, zlib.error, lzma.LZMAError, ValueError, LookupError, TypeError)
 
 
 def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """In one pass, so it may have been compressed since it was written."""
-    with tarfile.open(path, "r|*", bufsize=2**16) as archive:
+    """It may have been compressed since it was written. As a stream, one from a parallel compressor would end early."""
+    with tarfile.open(path) as archive:
         while member := archive.next():
             vars(archive)["members"].clear()  # It would keep a record of each.
             if member.isfile() and (content := archive.extractfile(member)):
@@ -39,11 +42,12 @@ def verify(path: Path) -> dict[str, Any]:
         if not stat.S_ISREG(path.stat().st_mode):
             raise SetupError(f"{path} is a folder or a pipe. Name the backup's file, which is read twice.")
         return _verify(members(path))
-    except (tarfile.TarError, EOFError, ValueError, LookupError, TypeError, RecursionError) as error:
+    except UNREADABLE as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise SetupError(f"{path} cannot be read ({error.strerror}).") from None
+        cause = str(error).partition(":\n")[0]
         wanted = "the tar file that `useagent backup` wrote, or that file in gzip, bzip2 or xz"
-        raise SetupError(f"{path} is not a whole UseAgent backup ({error}). Give {wanted}.") from None
-    except OSError as error:
-        raise SetupError(f"{path} cannot be read ({error.strerror}).") from None
+        raise SetupError(f"{path} is not a whole UseAgent backup ({cause}). Give {wanted}.") from None
 
 
 def _verify(found: Iterator[tuple[str, IO[bytes]]]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import os
 import tarfile
 
@@ -111,6 +113,15 @@ def test_a_backup_is_private_and_never_replaces_a_file(original):
 
 
 @pytest.mark.journey
+def test_a_backup_to_a_wrong_name_or_of_a_wrong_home_writes_nothing(original, tmp_path):
+    assert "No such file or directory" in original.cli("backup", f"{tmp_path}/unmounted/").stderr
+    assert "plain tar" in original.cli("backup", f"{tmp_path}/backup.tar.gz").stderr
+    elsewhere = {"USEAGENT_HOME": str(tmp_path), "DATABASE_URL": ""}
+    assert "nothing to back up" in original.cli("backup", str(tmp_path), **elsewhere).stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.journey
 def test_a_restore_refuses_what_it_would_harm_and_changes_nothing(original, tmp_path):
     assert "is not empty" in restore(original.file, original.home).stderr
     assert "database is not empty" in restore(original.file, tmp_path, DATABASE_URL=original.database_url).stderr
@@ -133,8 +144,13 @@ def test_a_backup_that_is_not_whole_is_refused(original, tmp_path):
         file.write_bytes(content)
         with pytest.raises(SetupError, match="not a whole UseAgent backup"):
             archive.verify(file)
-    file.write_bytes(gzip.compress(whole))
-    assert archive.verify(file) == archive.verify(original.file)
+    for compress in (gzip.compress, bz2.compress, lzma.compress):
+        packed = compress(whole[:9000]) + compress(whole[9000:])  # In pieces, as parallel compressors write.
+        file.write_bytes(packed)
+        assert archive.verify(file) == archive.verify(original.file)
+        file.write_bytes(packed[:-9000] + bytes(99) + packed[-8901:])
+        with pytest.raises(SetupError, match="not a whole UseAgent backup"):
+            archive.verify(file)
 
 
 @pytest.mark.journey

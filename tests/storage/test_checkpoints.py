@@ -40,6 +40,8 @@ def test_a_fork_has_the_files_and_settings_and_then_its_own_life(user, stranger)
     assert fork["thread_id"] != first["thread_id"]
     assert (user.wait(fork)["result"], warnings(user, fork)) == ("one\ntwo\n", [])
     assert user.reply(first, "cat file")["result"] == "one\n"
+    listed = user.get("/checkpoints", thread_id=fork["thread_id"])["results"]
+    assert [each["thread_id"] for each in listed] == [fork["thread_id"]]
 
 
 def test_a_fork_masks_the_secrets_that_its_files_may_hold(user):
