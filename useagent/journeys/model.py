@@ -37,6 +37,8 @@ class Asked(NamedTuple):
     text: str
     #: The script that it moved on, or None for a side request such as a title.
     script: str | None
+    #: The names of the tools that it offered.
+    tools: list[str]
 
 
 class Script:
@@ -99,7 +101,7 @@ class ScriptedModel(Loopback):
         dialect = next((speak for ending, speak in DIALECTS.items() if path.endswith(ending)), None)
         offered = offered_tools(body)
         mark = self.script_in(user_text(body)) if offered and dialect and "format" not in body.get("text", {}) else None
-        self.requests.append(Asked(request.path, dict(request.headers), model, text, mark))
+        self.requests.append(Asked(request.path, dict(request.headers), model, text, mark, offered))
         if refusal := self._bad_key(request):
             return refusal
         if model == MISSING_MODEL:
