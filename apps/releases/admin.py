@@ -60,7 +60,8 @@ class ReleaseAdmin(HistoryAdmin):
             name for name, _ in sorted(results, key=lambda key: (columns.index(key[1]), key[0].lower()))
         )
         rows = [(name, [results.get((name, column)) for column in columns]) for name in names]
-        return render_to_string("releases/cases.html", {"columns": columns, "rows": rows})
+        failures = [each for each in results.values() if not each.passed]
+        return render_to_string("releases/cases.html", {"columns": columns, "rows": rows, "failures": failures})
 
     @action(description="Ship", url_path="ship", permissions=["view"])
     def ship(self, request: HttpRequest) -> HttpResponse:

@@ -56,7 +56,7 @@ def check_order(shelf: Shelf, candidate: str) -> None:
 def there_and_back(shelf: Shelf, current: str, candidate: str) -> Iterator[Result]:
     """On one throwaway database: the current release, then the candidate's migrations, then the current again."""
     with tempfile.TemporaryDirectory(prefix="useagent-rollback-") as home:
-        for name, release in (("before", current), ("upgraded", candidate), ("rolled back", current)):
+        for name, release in (("1. before", current), ("2. upgraded", candidate), ("3. rolled back", current)):
             stack = Stack(Path(home))
             stack.command, env = release_python(shelf, release, "useagent")
             stack.env["PYTHONPATH"] = env["PYTHONPATH"]
@@ -64,7 +64,7 @@ def there_and_back(shelf: Shelf, current: str, candidate: str) -> Iterator[Resul
                 with stack:
                     plan = {"url": stack.url, "key": stack.api_key, "only": ["first turn"]}
                     for result in journeys(shelf, release, "migration guard", plan):
-                        yield result._replace(case=f"{result.case}, {name}")
+                        yield result._replace(case=f"{name}: {result.case}")
             except RuntimeError as error:
-                yield Result("migration guard", f"boot, {name}", False, 0, str(error))
+                yield Result("migration guard", f"{name}: boot", False, 0, str(error))
                 return

@@ -74,7 +74,7 @@ def test_the_buttons_ship_and_roll_back(make_stack, source):
         page.get_by_role("link", name="Ship", exact=True).click()
         page.get_by_label("Source").fill(str(source.folder))
         page.get_by_label("opencode").check()
-        button(page, "Ship").click()
+        button(page, "Ship a release").click()
         expect(page.get_by_text("Started.")).to_be_visible()
         ends_as(True, ["active"])
         page.goto(LIST)
