@@ -12,6 +12,7 @@ from typing import Any
 
 from apps.releases.pointer import Pointer, Shelf
 from useagent import config
+from useagent.config import SetupError
 from useagent.server.child import Child
 from useagent.server.crew import Crew, say
 from useagent.server.postgres import Postgres
@@ -40,7 +41,10 @@ class Supervisor:
             while not self._stopping:
                 if self._postgres and self._postgres.process and self._postgres.process.poll() is not None:
                     say("PostgreSQL exited, and is being started again.")
-                    self._postgres.start()
+                    try:
+                        self._postgres.start()
+                    except SetupError as error:  # As on a full disk. It is tried again, until there is room.
+                        say(str(error))
                 if not self._crew.tend():
                     return 1
                 self._follow_the_pointer()
