@@ -72,7 +72,6 @@ class PartView(GenerationView):
     def get(self, request: Request, number: int) -> HttpResponseBase:
         saved = checkpoints.latest(self.sandbox.thread_id)
         blob = Part.objects.get(checkpoint=saved, number=number).blob
-        blobs.require(blob)
         return serving.serve(request, blob, "part")
 
     def put(self, request: Request, number: int) -> Response:

@@ -19,6 +19,6 @@ if config.public_url().lower().startswith("https://"):
     SECURE_SSL_HOST = config.public_url().split("/")[2]
     # Keepers, probes and programs on the same network come without the proxy, and bring no cookie.
     SECURE_REDIRECT_EXEMPT = [r"^(api|conductor|keeper)/", r"^(healthz|readyz|metrics)$"]
-    SECURE_HSTS_SECONDS = env.int("USEAGENT_HSTS_SECONDS", 180 * 86400)
+    SECURE_HSTS_SECONDS = config.count("USEAGENT_HSTS_SECONDS", 180 * 86400)
     # These two ask for HSTS on subdomains and in browsers' lists, which only the domain's owner can decide.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
