@@ -41,8 +41,8 @@ def store(name: str, setup_file: IO[bytes] | None, **options: Any) -> None:
     if setup_file:
         if options["setup"] is not None:
             raise click.UsageError("Give --setup or --setup-file, not both.")
-        options["setup"] = read_text(setup_file)
-        if not options["setup"].strip():
+        options["setup"] = script = read_text(setup_file)
+        if not script.strip():
             raise click.ClickException(f"{setup_file.name} is empty. To remove the script, give --setup ''.")
     options["folders"] = [str(folder) for folder in options["folders"]]
     given = {field: value for field, value in options.items() if value or value == ""}
