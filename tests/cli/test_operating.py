@@ -88,9 +88,10 @@ def test_each_mistake_gets_one_line(cli, user, monkeypatch):
 
 def test_values_are_read_as_people_type_and_save_them(cli, user, stack):
     limits = ["--timeout", "15 min", "--max-cost", "$2.50", "--max-tokens", "1,500k"]
+    limits += ["--set", 'limits={"tool_seconds": 60}']
     first = cli("run", "-", "--engine", "shell", "-d", *limits, stdin="echo é\r\n".encode("utf-16")).stdout.strip()
     [(asked,)] = query(stack, "SELECT settings -> 'limits' FROM runs_run WHERE id = %s", first)
-    assert asked == {"timeout_seconds": 900, "max_cost_usd": 2.5, "max_tokens": 1_500_000}
+    assert asked == {"timeout_seconds": 900, "max_cost_usd": 2.5, "max_tokens": 1_500_000, "tool_seconds": 60}
     assert "Write it like 2.50" in cli("run", "hi", "--max-cost", "1,50", exits=2).stderr
     assert cli("run", "echo reply", "--thread", first).stdout == "reply\n"
     assert [run["result"] for run in json.loads(cli("ls", "--thread", first, "--json").stdout)] == ["reply\n", "é\n"]

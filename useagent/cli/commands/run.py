@@ -83,7 +83,11 @@ def _request(client: Client, given: dict[str, Any], *, repeatable: bool) -> Any:
     others = {name: json_or_text(text) for name, text in given.pop("others").items()}
     if others.keys() & {"prompt", "key"}:
         raise click.UsageError("The prompt and the key cannot be given with --set.")
-    return _set(given | {name: _set(inner) for name, inner in nested.items()}) | others
+    request = _set(given | {name: _set(inner) for name, inner in nested.items()})
+    for name, value in others.items():  # `--set limits=...` adds to `--timeout` and its like.
+        both = isinstance(value, dict) and isinstance(request.get(name), dict)
+        request[name] = request[name] | value if both else value
+    return request
 
 
 def _set(fields: Json) -> Json:
