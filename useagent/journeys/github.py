@@ -72,11 +72,3 @@ class GitHub:
         pull |= {"title": asked["title"], "body": asked.get("body"), "draft": asked.get("draft", False)}
         pulls.append(pull | {"head": {"ref": head, "label": f"{owner}:{head}"}, "base": {"ref": base}})
         return Reply(201, pulls[-1])
-
-
-def json_answer(status: int, value: Any, headers: dict[str, str] | None = None) -> Reply:
-    return Reply(status, value, tuple((headers or {}).items()))
-
-
-def Answer(status: int, headers: dict[str, str], body: bytes) -> Reply:
-    return json_answer(status, body, headers)
