@@ -67,11 +67,14 @@ class Conversation:
     def watch(self, number):
         seen, dice = self.viewers[number], random.Random(self._name)
 
+        def cursor():
+            return seen[-1]["cursor"] if seen else 0
+
         def behind():
-            return self.last_cursor is None or len(seen) < self.last_cursor
+            return self.last_cursor is None or cursor() < self.last_cursor
 
         while behind():
-            with suppress(OSError, WebSocketException), self.user.socket(self.thread_id, after=len(seen)) as socket:
+            with suppress(OSError, WebSocketException), self.user.socket(self.thread_id, after=cursor()) as socket:
                 while behind() and not (number and dice.random() < 0.02):
                     with suppress(TimeoutError):
                         seen += json.loads(socket.recv(1)).get("events", [])

@@ -2,10 +2,11 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,10 @@ from tests.tools import query
 SOURCE = Path(__file__).parents[2] / "apps"
 #: The parts of the product that a storm's work passes through.
 PARTS = ("accept", "dispatch", "ingest", "finalize", "canonicalize", "reconcile", "keeper", "task")
+EVERY_FAULT = ("kill_daphne", "kill_cluster", "kill_supervisor", "kill_keeper", "kill_worker", *["crash"] * 4)
+EVERY_FAULT += ("restart_postgres", "cut_connections", "freeze", "fill_journal_disk", "fill_database_disk")
+#: A tmpfs takes only the memory that it uses.
+DATABASE_DISK = "8g"
 
 
 def crash_points():
@@ -29,8 +34,10 @@ class Faults:
         self._conversations = {each.thread_id: each for each in conversations}
         self._points = []
         self.stray_deaths = 0
-        self.all = [self.kill_daphne, self.kill_cluster, self.kill_supervisor, self.kill_keeper, self.kill_worker]
-        self.all += [self.restart_postgres, self.cut_connections, self.freeze, self.fill_disk, *[self.crash] * 4]
+
+    def strike(self, fault):
+        name, *details = fault.split(":")
+        return getattr(self, name)(*details)
 
     def _signal(self, name, number=signal.SIGKILL):
         with suppress(IndexError, psutil.NoSuchProcess):
@@ -68,10 +75,10 @@ class Faults:
             return 1
         return 0
 
-    def crash(self):
-        """Each named point in turn."""
+    def crash(self, point=None):
+        """Each named point in turn, unless one is given."""
         self._points = self._points or self._dice.sample(crash_points(), len(crash_points()))
-        point = self._points.pop()
+        point = point or self._points.pop()
         armed = self._stack.arm(point)
         if point.startswith(("dispatch", "reconcile")):
             self.kill_keeper()
@@ -100,10 +107,32 @@ class Faults:
             os.kill(pid, signal.SIGCONT)
         return 0
 
-    def fill_disk(self):
-        """The journals' disk, which is a small tmpfs."""
-        ballast = self._stack.home / "keepers" / "ballast"
-        subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)
-        time.sleep(1)
-        ballast.unlink()
+    def fill_journal_disk(self):
+        with _full(self._stack.home / "keepers"):
+            time.sleep(1)
         return 0
+
+    def fill_database_disk(self):
+        """Tables cannot grow. Once PostgreSQL needs a new WAL file it panics, and cannot start until there is room."""
+        disk = self._stack.home / "database"
+        _resize(disk, shutil.disk_usage(disk).used + 40 * 2**20)
+        with _full(disk):
+            time.sleep(1)
+            with suppress(psycopg.OperationalError):
+                for _ in range(self._dice.choice([0, 50])):
+                    query(self._stack, "SELECT pg_logical_emit_message(true, 'storm', ''), pg_switch_wal()")
+            time.sleep(self._dice.choice([1, 1, 1, 1, 2, 3, 30]))
+        _resize(disk, DATABASE_DISK)
+        return 0
+
+
+def _resize(disk, size):
+    subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
+
+
+@contextmanager
+def _full(disk):
+    ballast = disk / "ballast"
+    subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)
+    yield
+    ballast.unlink()
