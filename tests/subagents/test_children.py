@@ -2,8 +2,10 @@ import uuid
 
 import pytest
 
+from tests.engines.caller import add_caller
 from tests.gateway import answers, call, errors
 from tests.tools import gate, owner_of, query, workspace
+from useagent.journeys.model import ScriptedModel
 from useagent.journeys.stack import until
 
 WAIT = call("wait_for_children")
@@ -127,3 +129,11 @@ def test_a_child_gets_nothing_of_a_later_reply_and_no_registered_engine(stack, u
     assert "cannot use 'puppet'" in user.wait(run)["result"]
     assert user.wait(tree(user, run, 1)[0])["result"] == "0\n"
     assert user.reply(run, "echo ${#LATER}")["result"] == "19\n"
+
+
+def test_the_restricted_role_can_accept_a_child_that_uses_a_model(user):
+    with ScriptedModel() as model:
+        script = f"import os; os.system({spawn('chat()') + ' > /dev/null'!r})"
+        run = user.run(script, engine=add_caller(user, model))
+        [child] = user.get(f"/runs/{run['id']}/children")["results"]
+        assert user.wait(child)["usage"]["model_calls"] == 1

@@ -116,3 +116,12 @@ def test_a_slow_import_holds_up_neither_the_threads_events_nor_stop(stack, user)
         assert user.wait(run)["status"] == "cancelled"
     until(lambda: not query(stack, "SELECT 1 FROM core_outboxrow WHERE kind = 'workpieces.work'"))
     assert user.get("/workpieces")["results"] == []
+
+
+@pytest.mark.journey
+@pytest.mark.thorough
+def test_a_crash_during_an_import_makes_one_workpiece(stack, user):
+    armed = stack.arm("workpiece.before_commit")
+    run = user.run(f"echo a,b > t.csv; {call('import_workpiece', path='t.csv')}")
+    assert (run["status"], armed.exists()) == ("completed", False)
+    assert len(user.get("/workpieces")["results"]) == len(user.events(run, "workpiece.revised")) == 1
