@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 _SHARED = "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
-#: With Trusted Types and no policy, no script can turn a string into markup.
-STRICT = f"{_SHARED}; require-trusted-types-for 'script'; trusted-types 'none'"
+#: With Trusted Types, no script can turn a string into markup. The one policy makes only a worker's address.
+STRICT = f"{_SHARED}; require-trusted-types-for 'script'; trusted-types syntax-worker"
 #: Unfold evaluates Alpine expressions, and both it and Swagger UI set inline styles. Inline scripts stay forbidden.
 THIRD_PARTY = f"{_SHARED}; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'"
 

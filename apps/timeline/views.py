@@ -25,8 +25,9 @@ from apps.runs.models import Run
 from apps.timeline import advice
 
 _STATIC = Path(__file__).with_name("static")
+_NOT_AT_FIRST = ("list.js", "forms.js", "syntax-worker.js", "highlight.js")
 #: Named in the page, so that the browser fetches them together, and not one level of imports at a time.
-SCRIPTS = sorted(str(path.relative_to(_STATIC)) for path in _STATIC.rglob("*.js") if path.name != "list.js")
+SCRIPTS = sorted(str(path.relative_to(_STATIC)) for path in _STATIC.rglob("*.js") if path.name not in _NOT_AT_FIRST)
 VIEWS = {"": "All", "needs_you": "Needs you", "active": "Active", "completed": "Completed", "failed": "Failed"}
 
 

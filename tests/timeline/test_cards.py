@@ -1,20 +1,70 @@
 """The cards of other features, from their real events."""
 
-import json
-import shlex
+import base64
+import io
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
+from tests import gateway
+from tests.desktop.test_desktop import OPEN, SERVE
 from tests.timeline.browser import assert_equals_a_fresh_load, button, join, new_page, send, serious_findings
 from tests.tools import gate, owner_of, workspace
 from useagent.journeys.forge import Forge
+from useagent.journeys.stack import until
 
 pytestmark = pytest.mark.journey
 
 
 def call(tool, **arguments):
-    return f"useagent-tool {tool} {shlex.quote(json.dumps(arguments))} >/dev/null"
+    return f"{gateway.call(tool, **arguments)} >/dev/null"
+
+
+def shows(element, colour):
+    """Wait until the middle of the element is drawn in about this colour."""
+
+    def near():
+        picture = Image.open(io.BytesIO(element.screenshot())).convert("RGB")
+        middle = picture.getpixel((picture.width // 2, picture.height * 3 // 5))
+        return all(abs(seen - wanted) < 40 for seen, wanted in zip(middle, colour, strict=True))
+
+    until(near, what=f"the colour {colour}")
+
+
+def test_previews_are_drawn_and_a_broken_file_says_so(page, user):
+    files = {"a.png": (255, 0, 0), "b.mp4": (0, 0, 255), "c.pdf": (0, 255, 0)}
+    pdf = io.BytesIO()
+    Image.new("RGB", (200, 200), files["c.pdf"]).save(pdf, "PDF")
+    steps = [
+        "ffmpeg -v error -f lavfi -i color=red:64x64 -frames:v 1 a.png",
+        "ffmpeg -v error -f lavfi -i color=blue:64x36:d=0.2 b.mp4",
+        f"echo {base64.b64encode(pdf.getvalue()).decode()} | base64 -d > c.pdf",
+        "echo 'pass # <b>' | tee d.py > e.png",
+        *(call("publish_artifact", path=name) for name in (*files, "d.py", "e.png")),
+    ]
+    page.goto(user.run("\n".join(steps))["url"])
+    for name in ("b.mp4", "c.pdf", "d.py"):
+        page.locator("summary", has_text=name).click()
+    for name, colour in files.items():
+        shows(page.locator(".step", has_text=f"Download {name}").locator(".media"), colour)
+    expect(page.locator(".source span")).to_have_text(["pass", "# <b>"])
+    expect(page.locator(".step", has_text="Download e.png")).to_contain_text("There is no preview")
+    assert serious_findings(page) == []
+
+
+@pytest.mark.thorough
+def test_the_screen_follows_the_desktop_in_one_image(page, user, stack):
+    blue = "sed s/f00/00f/ index.html > blue.html"
+    run = user.submit(f"{SERVE}{OPEN}; {gate('go')}; {blue}; {call('desktop_open', url='localhost:8123/blue.html')}")
+    page.goto(run["url"])
+    shows(page.locator(".screen"), (255, 0, 0))
+    page.evaluate("window.first = document.querySelector('.screen')")
+    (workspace(stack, run) / "go").touch()
+    expect(page.locator("#status")).to_have_text("Completed")
+    shows(page.locator(".screen"), (0, 0, 255))
+    assert page.evaluate("window.first.isConnected")
+    assert_equals_a_fresh_load(page)
 
 
 @pytest.mark.thorough

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from apps.events.fold import Fold
 from tests.timeline.browser import new_page
+from useagent.journeys.stack import until
 
 pytestmark = pytest.mark.journey
 
@@ -84,6 +85,48 @@ def test_a_diff_keeps_lines_that_look_like_its_headers(call):
     diff = "--- a\n+++ a\n@@ -7,2 +7,2 @@\n same\n--- comment\n+++i\n\\ No newline at end of file\n"
     lines = call("diff", "return m.readDiff(given).slice(1).map(Object.values)", diff)
     assert lines == [["same", 7, "same"], ["removed", 8, "-- comment"], ["added", 8, "++i"]]
+
+
+def coloured(call, name, body, given, last):
+    """Draws into `box` on the page, waits for the token `last`, and returns all the text and each token."""
+    call(name, f"document.body.replaceChildren(box); {body}", given)
+    look = "return [document.body.textContent, [...document.querySelectorAll('span')].map(TOKEN)]"
+    look = look.replace("TOKEN", "span => `${span.className.slice(5)} ${span.textContent}`")
+    until(lambda: last in call(name, look, None)[1], what=last)
+    return call(name, look, None)
+
+
+def test_code_is_coloured_as_it_grows_and_stays_text(call):
+    code = 'a = "<b>&amp;😀" # <span class="x">\nreturn 1\n'
+    body = "window.draw = m.growingMarkdown(box); draw(given)"
+    text, tokens = coloured(call, "markdown", body, f"```Python title\n{code}", "number 1")
+    assert (text, tokens) == (code, ['string "<b>&amp;😀"', 'comment # <span class="x">', "keyword return", "number 1"])
+    grown = call("markdown", "draw(given); return document.querySelectorAll('span').length", f"```python\n{code}if")
+    assert grown == len(tokens)
+
+
+def test_each_side_of_a_diff_is_coloured_whole_and_keeps_its_marks(call):
+    diff = '@@ -1,3 +1,3 @@\n """\n-if a\n+if b\n """\n@@ -9 +9 @@\n-pass\n'
+    body = "box.append(m.drawDiff('src/a.b/c.py', m.readDiff(given)))"
+    _, tokens = coloured(call, "diff", body, diff, "string a")
+    assert tokens == [*(f"string {part}" for part in ('"""', "if ", "a", "if ", "b", '"""')), "keyword pass"]
+    assert call("diff", "return [...document.querySelectorAll('mark')].map(m => m.textContent)", None) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("line", "coloured_lines"), [("del", 1999), ("del" + " " * 996, 100)])
+def test_only_the_start_of_a_huge_diff_is_coloured(call, line, coloured_lines):
+    body = "box.append(m.drawDiff('a.py', m.readDiff(given)))"
+    text, tokens = coloured(call, "diff", body, "@@ -0,0 +1 @@\n" + f"+{line}\n" * 2500, "keyword del")
+    assert (text.count("del"), len(tokens)) == (2500, coloured_lines)
+
+
+@pytest.mark.thorough
+def test_code_that_is_too_slow_or_unknown_stays_plain_and_holds_nothing_up(call):
+    """The C++ grammar takes time by the square of a word's length."""
+    fences = {"js": "null", "nonesuch": "null", "cpp": "a" * 99_000 + " return"}
+    answer = "".join(f"```{language}\n{code}\n```\n" for language, code in fences.items())
+    _, tokens = coloured(call, "markdown", "m.growingMarkdown(box)(given)", answer, "literal null")
+    assert tokens == ["literal null"]
 
 
 def test_usage_is_summed_and_an_unknown_price_is_left_out(call):

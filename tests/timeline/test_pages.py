@@ -26,7 +26,7 @@ def test_a_prompt_stays_text_under_a_strict_policy(owner, actor):
     page = signed_in(owner.user).get(f"/threads/{submit(actor, '</script><b>bold</b>').thread_id}")
     assert "<b>bold" not in page.text
     assert "unsafe" not in page["Content-Security-Policy"]
-    assert "trusted-types 'none'" in page["Content-Security-Policy"]
+    assert page["Content-Security-Policy"].endswith("require-trusted-types-for 'script'; trusted-types syntax-worker")
 
 
 def test_a_thread_and_its_output_are_hidden_from_outsiders(actor, client):

@@ -1,22 +1,35 @@
-/** The card of a file that a run published, with a preview. HTML is shown as its text. */
+/** The cards of a file that a run published, and of the sandbox's screen. HTML is shown as its text. */
 
 import { fill, h, icon } from "./dom.js";
 import { size } from "./format.js";
 import { step } from "./steps.js";
+import { colour } from "./syntax.js";
 
 const TEXT_BYTES = 64 * 1024;
 
-/** @param {Record<string, any>} data */
-async function previewOf({ preview, url, name, size: bytes }) {
-  if (preview === "image") return h("img", { class: "media", src: url, alt: name, loading: "lazy" });
-  if (preview === "pdf") return h("iframe", { class: "media", src: url, title: name });
-  if (preview === "video" || preview === "audio") {
-    return h(/** @type {"video"} */ (preview), { class: "media", src: url, controls: true, preload: "metadata" });
+const unreadable = () => h("p", "note", "There is no preview: the file is gone, or this browser cannot read it.");
+
+/** @param {string} url @param {string} name @param {number} bytes */
+async function textOf(url, name, bytes) {
+  try {
+    const response = await fetch(url, { headers: { Range: `bytes=0-${TEXT_BYTES - 1}` } });
+    if (!response.ok) return unreadable();
+    const text = h("pre", { class: "source", tabindex: "0" }, await response.text(), bytes > TEXT_BYTES && "…");
+    colour(name, [text]);
+    return text;
+  } catch {
+    return unreadable();
   }
-  if (preview !== "text" || !bytes) return null;
-  const response = await fetch(url, { headers: { Range: `bytes=0-${TEXT_BYTES - 1}` } }).catch(() => null);
-  if (!response?.ok) return h("p", "note", "The file could not be read. It may have been deleted.");
-  return h("pre", { class: "whole-title", tabindex: "0" }, await response.text(), bytes > TEXT_BYTES && "…");
+}
+
+/** @param {Record<string, any>} data */
+function previewOf({ preview, url, name, size: bytes }) {
+  const onerror = (/** @type {{target: Element}} */ { target }) => target.replaceWith(unreadable());
+  const media = { class: "media", src: url, onerror };
+  if (preview === "image") return h("img", { ...media, alt: name, loading: "lazy" });
+  if (preview === "pdf") return h("iframe", { class: "media", src: `${url}#navpanes=0&view=FitH`, title: name });
+  if (preview === "video" || preview === "audio") return h(preview, { ...media, controls: true, preload: "metadata" });
+  return preview === "text" && bytes > 0 && textOf(url, name, bytes);
 }
 
 /** @type {import("./cards.js").Maker} */
@@ -26,5 +39,19 @@ export function artifact({ data }) {
     open: () => data.preview === "image" || !data.preview,
     summary: () => [icon("box"), h("span", "title", data.title || data.name), h("span", "took", size(data.size))],
     body: async (body) => fill(body, await previewOf(data), download),
+  });
+}
+
+/** It keeps one image, which shows the last view until the next has come. @param {() => Record<string, any>} latest */
+export function screen(latest) {
+  const image = h("img", { class: "media screen", alt: "The sandbox's screen" });
+  return step({
+    open: () => true,
+    summary: () => [icon("monitor"), h("span", "title", "Screen")],
+    body(body) {
+      const { url, width, height } = latest();
+      if (image.getAttribute("src") !== url) Object.assign(image, { width, height, src: url });
+      if (!body.firstChild) body.append(image);
+    },
   });
 }

@@ -69,13 +69,10 @@ function warning({ code, message, host }) {
     await api("POST", "/allowed-hosts", { host, thread_id: page.snapshot.thread.id });
     allow.replaceWith(h("b", { role: "status" }, "Allowed for this thread"));
   });
-  return h(
-    "p",
-    "note warning",
-    icon("warning"),
-    h("span", "", message),
-    code === "host_not_allowed" && page.mayWrite && allow,
-  );
+  // The message gives the command that the button stands for.
+  const offered = code === "host_not_allowed" && page.mayWrite;
+  const said = offered ? `${host} is not on the allow-list.` : message;
+  return h("p", "note warning", icon("warning"), h("span", "", said), offered && allow);
 }
 
 /** @param {Data} data */
@@ -100,7 +97,9 @@ function recalled({ memories }) {
   const items = memories.map((/** @type {Data} */ { id, text }) =>
     h("li", "", h("a", { href: `/memories#${id}` }, text)),
   );
-  return memories.length ? h("details", "aside", h("summary", "", count), h("ul", "", ...items)) : h("span");
+  return memories.length
+    ? h("details", "aside", h("summary", "note", icon("book"), count, icon("chevron")), h("ul", "", ...items))
+    : h("span");
 }
 
 /** @param {string} symbol @param {import("./dom.js").Child[]} words */

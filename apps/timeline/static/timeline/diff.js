@@ -1,8 +1,11 @@
-/** A unified diff, with line numbers and the changed part of each changed line marked. */
+/** A unified diff, with line numbers, syntax colours, and the changed part of each changed line marked. */
 
 import { h } from "./dom.js";
+import { colour } from "./syntax.js";
 
 /** @typedef {{type: "added" | "removed" | "same" | "hunk", number: number | "", text: string}} Line */
+
+const LINES_COLOURED = 2000;
 
 /** @param {string} diff */
 export function readDiff(diff) {
@@ -47,12 +50,31 @@ function partner(lines, index) {
   return alone ? lines[first === index ? index + 1 : first] : undefined;
 }
 
-/** @param {Line[]} lines */
-export function drawDiff(lines) {
-  const rows = lines.map(({ type, number, text }, index) => {
-    const other = partner(lines, index);
-    const code = h("code", "", ...(other ? withChangeMarked(text, other.text) : [text]));
-    return h("div", { class: type, "data-line": number }, code);
+/**
+ * Each side of each hunk is coloured as a text of its own, so that a string which spans lines is seen whole.
+ * @param {string} path @param {(Line & {code: HTMLElement})[]} lines
+ */
+function colourHunks(path, lines) {
+  const starts = lines.flatMap(({ type }, index) => (type === "hunk" ? [index] : []));
+  starts.forEach((start, number) => {
+    const hunk = lines.slice(start + 1, starts[number + 1]);
+    const before = hunk.flatMap(({ type, text, code }) => (type === "added" ? [] : [type === "same" ? text : code]));
+    const after = hunk.flatMap(({ type, code }) => (type === "removed" ? [] : [code]));
+    colour(path, before);
+    colour(path, after);
   });
-  return h("div", "diff", ...rows);
+}
+
+/** @param {string} path @param {Line[]} lines */
+export function drawDiff(path, lines) {
+  const drawn = lines.map((line, index) => {
+    const other = partner(lines, index);
+    return { ...line, code: h("code", "", ...(other ? withChangeMarked(line.text, other.text) : [line.text])) };
+  });
+  colourHunks(path, drawn.slice(0, LINES_COLOURED));
+  return h(
+    "div",
+    "diff",
+    ...drawn.map(({ type, number, code }) => h("div", { class: type, "data-line": number }, code)),
+  );
 }

@@ -2,7 +2,8 @@
 
 import { h, icon } from "./dom.js";
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+/** @param {number} count */
+const compact = (count) => count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {string} from @param {string} to */
 export function duration(from, to) {
@@ -42,7 +43,7 @@ export function spending(usages) {
   const sum = (/** @type {string} */ name) => usages.reduce((total, usage) => total + Number(usage[name] ?? 0), 0);
   const tokens = sum("total_tokens") || sum("input_tokens") + sum("output_tokens");
   const cost = sum("cost_usd");
-  const parts = [tokens && `${compact.format(tokens)} tokens`, cost && `$${cost.toFixed(cost < 0.01 ? 4 : 2)}`];
+  const parts = [tokens && `${compact(tokens)} tokens`, cost && `$${cost.toFixed(cost < 0.01 ? 4 : 2)}`];
   return parts.filter(Boolean).join(" · ");
 }
 

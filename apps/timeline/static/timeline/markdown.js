@@ -1,6 +1,7 @@
 /** Markdown that grows. It builds elements from the parser's tokens, so the text can never bring markup of its own. */
 
 import { h } from "./dom.js";
+import { colour } from "./syntax.js";
 import MarkdownIt from "./vendor/markdown-it.js";
 
 /** @typedef {ReturnType<typeof parser.parse>[number]} Token */
@@ -19,9 +20,9 @@ export function link(address, ...children) {
 
 /** @param {Token} token */
 function code(token) {
-  if (!/^(diff|patch)\b/.test(token.info)) return h("pre", "", token.content);
-  const lines = token.content.split(/(?<=\n)/).slice(0, 20_000);
-  return h("pre", "", ...lines.map((line) => h("span", { "+": "green", "-": "red" }[line.charAt(0)] ?? "", line)));
+  const element = h("pre", "", token.content);
+  colour(/\S*/.exec(token.info.trim())?.[0] ?? "", [element]);
+  return element;
 }
 
 /** @param {Token} token */

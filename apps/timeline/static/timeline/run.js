@@ -1,6 +1,7 @@
 /** One run on the thread page: its prompt, its blocks, and how it stands. */
 
 import { api, patiently } from "./api.js";
+import { screen } from "./artifacts.js";
 import { cardFor } from "./cards.js";
 import { fill, h } from "./dom.js";
 import { duration, mark, moment, spending, standing } from "./format.js";
@@ -24,13 +25,15 @@ export class RunView {
     for (const item of run.transcript ?? []) this.transcript.add(item);
     /** @type {Map<string, import("./cards.js").Card>} */
     this.cards = new Map();
+    /** @type {import("./cards.js").Card | undefined} */
+    this.screen = undefined;
     /** What each part was last drawn from. @type {Map<HTMLElement, string>} */
     this.drawn = new Map();
     this.parts = {
       head: h("header"),
       earlier: h("div"),
       steps: h("div", "steps"),
-      screen: h("div"),
+      screen: h("div", "steps"),
       plan: h("div"),
       end: h("footer"),
     };
@@ -80,17 +83,7 @@ export class RunView {
     this.paintSteps();
     this.redraw(parts.head, run.model ?? null, () => this.head());
     this.redraw(parts.earlier, [transcript.truncated, transcript.overflowed], () => [this.earlier()]);
-    const screen = latest["screen.updated"];
-    this.redraw(parts.screen, screen ?? null, () => [
-      screen &&
-        h("img", {
-          class: "screen",
-          alt: "The sandbox's screen",
-          src: screen.url,
-          width: screen.width,
-          height: screen.height,
-        }),
-    ]);
+    if (latest["screen.updated"]) this.paintScreen();
     this.redraw(parts.plan, [latest["plan.updated"], this.ended], () => [this.plan()]);
     // While it guides the work it stays in view at the end. Afterwards the answer comes last.
     if (this.ended && parts.head.nextSibling !== parts.plan) parts.head.after(parts.plan);
@@ -121,6 +114,12 @@ export class RunView {
       card.update();
     }
     changed.clear();
+  }
+
+  paintScreen() {
+    this.screen ??= screen(() => this.transcript.latest["screen.updated"]);
+    if (!this.screen.element.parentNode) this.parts.screen.append(this.screen.element);
+    this.screen.update();
   }
 
   head() {

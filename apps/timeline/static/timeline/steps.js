@@ -108,7 +108,7 @@ function diffStep(path, diff, mayOpen) {
   return step({
     open: () => mayOpen && lines.length > 0 && lines.length <= SHORT_DIFF,
     summary: () => [icon("file"), h("span", "title code", path), ...tally(count("added"), count("removed"))],
-    body: (body) => fill(body, drawDiff(lines.slice(0, LINES_DRAWN)), remark && h("p", "note", remark)),
+    body: (body) => fill(body, drawDiff(path, lines.slice(0, LINES_DRAWN)), remark && h("p", "note", remark)),
   });
 }
 
