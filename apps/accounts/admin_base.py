@@ -19,6 +19,8 @@ from apps.accounts.models import Organization, Role
 from apps.core.problems import Problem
 
 MOST_ROWS = 1000  # An action is done within its request.
+#: Actions of these names ask first on a row's own page, where they would take a single click.
+IRREVERSIBLE = ("delete", "remove", "revoke", "disconnect", "rotate")
 TONES = {
     "success": ("completed", "live"),
     "danger": ("failed",),
@@ -117,7 +119,8 @@ class HistoryAdmin(ModelAdmin):
         return [choice for choice in self.get_action_choices(request) if choice[0] not in ("", "delete_selected")]
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
-        return super().render_change_form(request, {**context, "row_actions": self.row_actions(request)}, **kwargs)
+        actions = {"row_actions": self.row_actions(request), "irreversible": IRREVERSIBLE}
+        return super().render_change_form(request, context | actions, **kwargs)
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
         response = super().response_action(request, queryset)

@@ -20,10 +20,18 @@ from apps.core.batch import wake
 from apps.core.problems import Problem
 
 BACKEND = "apps.accounts.backends.MemberBackend"
+_HINTS = {"username": "Letters, digits and @ . + - _", "password1": "At least 8 characters, and hard to guess."}
 
 
 def _expired(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/expired.html", status=410)
+
+
+def _with_short_hints(form: Any) -> Any:
+    """Django's list every rule at once. A rule that is broken is still named in its error."""
+    for name, field in form.fields.items():
+        field.help_text = _HINTS.get(name.removeprefix("new_"), "")
+    return form
 
 
 def login_link(request: HttpRequest, token: str) -> HttpResponse:
@@ -40,7 +48,9 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     if not invite:
         return _expired(request)
     posted = request.method == "POST"
-    form: Any = None if request.user.is_authenticated else forms.UserCreationForm(request.POST if posted else None)
+    form = None
+    if not request.user.is_authenticated:
+        form = _with_short_hints(forms.UserCreationForm(request.POST if posted else None))
     if not posted or (form and not form.is_valid()):
         return render(request, "accounts/invitation.html", {"invite": invite, "form": form})
     try:
@@ -62,7 +72,7 @@ def account(request: HttpRequest) -> HttpResponse:
         back = request.POST.get("next")
         return HttpResponseRedirect(back if back and url_has_allowed_host_and_scheme(back, None) else "/")
     form_class: Any = forms.PasswordChangeForm if user.has_usable_password() else forms.SetPasswordForm
-    form = form_class(user, request.POST or None)
+    form = _with_short_hints(form_class(user, request.POST or None))
     if form.is_valid():
         auth.update_session_auth_hash(request, form.save())
         messages.success(request, "Your password is set.")

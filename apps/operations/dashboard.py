@@ -47,7 +47,7 @@ def _tiles(now: Health, whole: bool) -> list[Tile]:
         ),
         Tile("Queued", f"{now.open_runs['queued']:,}", oldest, f"{RUNS}?status__exact=queued"),
         Tile("Sandboxes", f"{now.sandboxes.total():,}", room, "/admin/sandboxes/sandbox/?state__exact=live"),
-        Tile("Reconciling", f"{reconciling:,}", "runs with no link", f"{RUNS}?waiting_on=reconcile", reconciling > 0),
+        Tile("Reconciling", f"{reconciling:,}", "with no link", f"{RUNS}?waiting_on=reconcile", reconciling > 0),
         Tile("Outbox", f"{now.outbox_pending:,}", lag, f"{OUTBOX}?dead__exact=0", now.outbox_lag_seconds > 60),
         Tile("Dead rows", f"{now.outbox_dead:,}", "in the outbox", f"{OUTBOX}?dead__exact=1", now.outbox_dead > 0),
     ]

@@ -19,9 +19,21 @@ GROUPS = {
         "engine": "smart_toy",
         "modelconnection": "cable",
         "secret": "lock",
+        "gitcredential": "commit",
         "environment": "dns",
+        "allowedhost": "public",
+        "budget": "savings",
+        "retention": "auto_delete",
+    },
+    "Integrations": {
         "tool": "build",
+        "worker": "engineering",
         "webhook": "webhook",
+        "delivery": "send",
+        "workspace": "workspaces",
+        "channel": "tag",
+        "link": "link",
+        "post": "chat",
     },
     "Access": {
         "organization": "domain",
@@ -31,7 +43,20 @@ GROUPS = {
         "user": "person",
         "auditentry": "history",
     },
-    "Records": {"outboxrow": "outbox", "command": "input", "artifact": "inventory_2", "upload": "upload"},
+    "Records": {
+        "outboxrow": "outbox",
+        "command": "input",
+        "charge": "receipt_long",
+        "artifact": "inventory_2",
+        "upload": "upload",
+        "workpiece": "description",
+        "memory": "book_2",
+        "pullrequest": "merge",
+        "child": "account_tree",
+        "firing": "alarm",
+        "checkpoint": "save",
+        "release": "rocket_launch",
+    },
 }
 
 

@@ -1,6 +1,7 @@
 """What the admin shows of one run."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import islice, pairwise
@@ -19,6 +20,7 @@ from apps.runs.models import Run
 
 ROWS = 100
 ROW_TEXT = 4000
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 #: A number, a time, a kind and some JSON.
 Row = tuple[int, str, str, str]
@@ -69,6 +71,5 @@ def documents(run: Run) -> dict[str, str]:
     command = Command.objects.filter(id=run.id).values("source", "key", "request").first()
     structured = {"Command": command, "Settings": run.settings, "Usage": run.usage, "Metadata": run.metadata}
     texts = {name: json.dumps(value, indent=2, ensure_ascii=False) for name, value in structured.items() if value}
-    return {
-        name: clip(text, 20_000) for name, text in {"Prompt": run.prompt, "Result": run.result, **texts}.items() if text
-    }
+    texts = {"Prompt": run.prompt, "Result": _COLOUR.sub("", run.result or ""), **texts}
+    return {name: clip(text, 20_000) for name, text in texts.items() if text}

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.timeline.browser import PASSWORD, assert_equals_a_fresh_load, button, eventually, join, send
 from tests.tools import gate, keeper_pid, kill_keeper, workspace
+from useagent.journeys.stack import until
 
 pytestmark = pytest.mark.journey
 
@@ -176,6 +177,17 @@ def test_earlier_runs_steps_and_output_can_be_reached(page, user):
     assert download.value.path().read_text() == "0 start " + "x" * 20000
 
 
+def test_a_long_answer_opens_at_its_end_with_its_start_not_laid_out_but_in_reach(page, user):
+    run = user.run("for n in range(600): say(f'{n} ' + 'word ' * (n % 70) + '\\n\\n')", engine=user.add_puppet())
+    page.goto(run["url"])
+    expect(page.locator(".outcome")).to_be_in_viewport()
+    assert page.locator(".prose p").nth(300).inner_text() == ""  # Only text that is laid out has any.
+    page.keyboard.press("Home")
+    expect(page.locator(".prose p").first).to_be_in_viewport()
+    button(page, "Latest").click()
+    expect(page.locator(".outcome")).to_be_in_viewport()
+
+
 def test_a_viewer_reads_but_is_offered_nothing_to_press(visitor, user):
     run = user.submit("echo secret", approvals="ask")
     join(visitor, user, "viewer")
@@ -204,3 +216,15 @@ def test_a_silent_keeper_shows_as_reconciling_and_the_admin_probes_and_stops_it(
     expect(page.locator("#status")).to_have_text("Running")
     button(admin, "Stop its sandbox").click()
     expect(page.locator("#status")).to_have_text("Cancelled")
+
+
+def test_the_admin_asks_before_it_revokes_a_key(page, user):
+    page.goto("/admin/accounts/apikey/")
+    page.locator("#result_list tbody th a").click()
+    button(page, "Revoke…").click()
+    button(page, "Keep it").click()
+    assert user.http.get("/me").status_code == 200
+    button(page, "Revoke…").click()
+    button(page, "Revoke").click()
+    expect(page.get_by_text("Revoked: 1.")).to_be_visible()
+    until(lambda: user.http.get("/me").status_code == 401)
