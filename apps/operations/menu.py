@@ -27,7 +27,7 @@ GROUPS = {
     },
     "Integrations": {
         "tool": "build",
-        "worker": "engineering",
+        "poller": "engineering",
         "webhook": "webhook",
         "delivery": "send",
         "workspace": "workspaces",

@@ -19,6 +19,7 @@ def main():
         page.goto(waiting["url"])
         expect(page.locator("#needs-you")).to_have_text("1")
         expect(page.locator("#connection")).to_have_text("Live")
+        expect(page.locator(".diff .hljs-keyword")).to_have_count(3)
         page.screenshot(path=PICTURE)
     print(PICTURE)
 

@@ -177,15 +177,20 @@ def test_earlier_runs_steps_and_output_can_be_reached(page, user):
     assert download.value.path().read_text() == "0 start " + "x" * 20000
 
 
-def test_a_long_answer_opens_at_its_end_with_its_start_not_laid_out_but_in_reach(page, user):
-    run = user.run("for n in range(600): say(f'{n} ' + 'word ' * (n % 70) + '\\n\\n')", engine=user.add_puppet())
-    page.goto(run["url"])
-    expect(page.locator(".outcome")).to_be_in_viewport()
+def test_a_long_answer_keeps_its_end_in_view_and_its_start_in_reach(page, user):
+    first = user.run("say('ready')", engine=user.add_puppet())
+    page.goto(first["url"])
+    send(page, r"for n in range(600): say(f'{n} ' + 'word ' * (n % 70) + '\n\n')")
+    end = page.locator(".outcome").nth(1)
+    expect(end).to_contain_text("Completed")
+    expect(end).to_be_in_viewport()
+    page.goto(page.url.partition("#")[0])
+    expect(end).to_be_in_viewport()
     assert page.locator(".prose p").nth(300).inner_text() == ""  # Only text that is laid out has any.
     page.keyboard.press("Home")
     expect(page.locator(".prose p").first).to_be_in_viewport()
     button(page, "Latest").click()
-    expect(page.locator(".outcome")).to_be_in_viewport()
+    expect(end).to_be_in_viewport()
 
 
 def test_a_viewer_reads_but_is_offered_nothing_to_press(visitor, user):
