@@ -33,6 +33,7 @@ _TODAY = """
     SELECT spent.*, own.daily_usd, own.daily_tokens FROM (
         SELECT coalesce(sum(cost_usd), 0), coalesce(sum(tokens) FILTER (WHERE cost_usd IS NULL), 0)::bigint
         FROM spend_charge WHERE organization_id = $1 AND created_at >= $2
+            AND ($3::uuid IS NULL OR run_id IS DISTINCT FROM $3)
     ) spent LEFT JOIN spend_budget own ON own.organization_id = $1
 """
 grant(Budget, "SELECT")
@@ -44,6 +45,11 @@ class Day(NamedTuple):
     unpriced_tokens: int
     daily_usd: float
     daily_tokens: int
+
+    @property
+    def left(self) -> dict[str, float]:
+        """For a keeper."""
+        return {"usd_left": self.daily_usd - self.usd, "tokens_left": self.daily_tokens - self.unpriced_tokens}
 
     @property
     def exhausted(self) -> str | None:
@@ -61,8 +67,8 @@ def midnight() -> datetime:
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def today(organization_id: UUID) -> Day:
-    [(usd, tokens, daily_usd, daily_tokens)] = sql.fetch(_TODAY, organization_id, midnight())
+def today(organization_id: UUID, *, without_run: UUID | None = None) -> Day:
+    [(usd, tokens, daily_usd, daily_tokens)] = sql.fetch(_TODAY, organization_id, midnight(), without_run)
     return Day(usd, tokens, _lower(daily_usd, settings.MAX_DAILY_USD), _lower(daily_tokens, settings.MAX_DAILY_TOKENS))
 
 
@@ -86,7 +92,11 @@ def store_charge(batch: Batch, run: Run, frame: Frame) -> None:
 
 
 @tell
-def stop_when_spent(run: Run) -> Iterator[dict[str, Any]]:
-    """A keeper knows what was left when its run began, and its link's poll tells it of other runs' spend since."""
-    if run.usage and (why := today(run.organization_id).exhausted):
-        yield {"feature": "model", "exhausted": why}
+def say_what_is_left(run: Run) -> Iterator[dict[str, Any]]:
+    """Others spend, owners change the budget, and days end. The keeper counts the run's own spend, from its start."""
+    if run.usage:
+        day = today(run.organization_id, without_run=run.id)
+        own = Charge.objects.filter(organization_id=run.organization_id, run_id=run.id)
+        earlier = own.filter(created_at__gte=run.created_at, created_at__lt=midnight()).aggregate(**TOTALS)
+        day = day._replace(**{name: getattr(day, name) - spent for name, spent in earlier.items()})
+        yield {"feature": "model", "left": day.left}

@@ -32,6 +32,5 @@ def arm_relay(run: Run, prompt: dict[str, Any]) -> None:
     relay |= {
         "key": decrypt(connection.encrypted_key),
         "prices": price_list(connection.provider, connection.base_url, relay["model"]),
-        "usd_left": day.daily_usd - day.usd,
-        "tokens_left": day.daily_tokens - day.unpriced_tokens,
+        **day.left,
     }

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from apps.spend.budget import midnight
+from apps.runs.models import Run
+from apps.spend.budget import midnight, say_what_is_left
 from apps.spend.models import Charge
 from apps.spend.prices import price_list
 from tests import factories
@@ -39,6 +40,15 @@ def test_a_run_learns_what_other_runs_have_spent(stack, user, model):
     (workspace(stack, slow) / "go").touch()
     slow = user.wait(slow)
     assert (slow["failure"]["code"], slow["usage"]["model_calls"] < 100) == ("budget_exceeded", True)
+
+
+def test_a_run_is_allowed_what_others_have_left_and_what_it_spent_before_midnight(owner):
+    run = Run(organization=owner.organization, usage={"model_calls": 2}, created_at=midnight() - timedelta(hours=1))
+    for run_id, hours, usd in ((run.id, -0.5, 30), (run.id, 0, 7), (None, 0, 50), (None, -0.5, 500)):
+        at = midnight() + timedelta(hours=hours)
+        Charge.objects.create(organization=owner.organization, run_id=run_id, created_at=at, tokens=1, cost_usd=usd)
+    [told] = say_what_is_left(run)
+    assert told["left"]["usd_left"] == 200 - 50 + 30
 
 
 @pytest.mark.journey

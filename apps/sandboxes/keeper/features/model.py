@@ -22,8 +22,6 @@ class Account:
         #: Why the latest call for the run's own work failed, and since when none has worked.
         self.trouble: Failure | None = None
         self.troubled_since: float | None = None
-        #: Why the backend says that the day's budget is spent.
-        self.exhausted: str | None = None
 
     def note(self, trouble: Failure | None) -> None:
         self.trouble = trouble
@@ -51,7 +49,7 @@ class Account:
     def out_of_budget(self) -> Failure | None:
         """Why no further call may start. A run that needs none is left to complete."""
         spent = self.tally.usd >= self.config["usd_left"] or self.tally.unpriced_tokens >= self.config["tokens_left"]
-        return Failure("budget_exceeded", self.exhausted or DAY_IS_SPENT) if spent or self.exhausted else None
+        return Failure("budget_exceeded", DAY_IS_SPENT) if spent else None
 
     async def settle(self) -> None:
         """End the calls in flight, so that each is charged before the seal."""
@@ -84,7 +82,7 @@ class Model(Feature):
 
     def obey(self, turn: Turn, instruction: dict[str, Any]) -> None:
         if self.account and self.account.turn is turn:
-            self.account.exhausted = instruction.get("exhausted")
+            self.account.config.update(instruction["left"])
 
 
 FEATURE = Model
