@@ -21,7 +21,7 @@ from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
 from apps.core.hooks import Hook
 from apps.core.problems import Problem, invalid, not_found
-from apps.core.text import UNSTORABLE, clip
+from apps.core.text import UNSTORABLE, clip, headline
 from apps.engines.launch import launch
 from apps.events import log
 from apps.events.models import Thread
@@ -174,7 +174,7 @@ def _create(batch: Batch, asked: Submission, thread: Thread | None, settled: dic
     actor, prompt = asked.actor, asked.request["prompt"]
     owned = {"organization_id": actor.organization_id, "created_at": batch.now}
     if not thread:
-        title = clip(" ".join(prompt.lstrip()[:500].partition("\n")[0].split()), 120)
+        title = headline(prompt, 120)
         thread = sql.build(Thread, title=title, creator=actor.name, active_at=batch.now, **owned)
         log.create_thread(batch, thread)
     elif asked.request.get("on_busy") == "interrupt":

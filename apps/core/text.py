@@ -17,5 +17,10 @@ def storable(value: Any) -> Any:
     return value
 
 
+def headline(text: str, length: int) -> str:
+    """The first line that says anything."""
+    return clip(" ".join(text.lstrip()[:500].partition("\n")[0].split()), length)
+
+
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -9,8 +9,7 @@ from django.conf import settings
 from apps.accounts.encryption import decrypt
 from apps.accounts.models import Member
 from apps.artifacts.models import Upload
-from apps.core.text import clip
-from apps.events.snapshot import thread_url
+from apps.core.text import clip, headline
 from apps.repos.models import GitCredential
 from apps.repos.requests import BRANCH_PREFIX
 from apps.runs.models import Run
@@ -42,9 +41,9 @@ def _describe(run: Run, prompt: dict[str, Any]) -> None:
         features["publish"] = {
             "branch": branch_of(run),
             "pull_request": publish["pull_request"],
-            "title": clip(" ".join(run.prompt.lstrip()[:500].partition("\n")[0].split()), 72),
+            "title": headline(run.prompt, 72),
             "request": clip(run.prompt, 4000),
-            "trailers": f"{credit}\nUseAgent-Run: {thread_url(run.thread_id)}#{run.id}",
+            "trailers": f"{credit}\nUseAgent-Run: {run.url}",
         }
 
 

@@ -15,7 +15,6 @@ from apps.core.batch import Batch, open_batch
 from apps.core.crash import crash_point
 from apps.core.models import OutboxRow
 from apps.core.problems import Problem
-from apps.events.snapshot import thread_url
 from apps.repos.github import Json, PullRequests, Refused, Unavailable
 from apps.repos.models import GitCredential, PullRequest
 from apps.repos.prompts import branch_of
@@ -98,7 +97,7 @@ def _is_of(run: Run, pull_request: Json) -> bool:
 
 
 def _section(run: Run, asked: Json) -> str:
-    parts = [f"Requested by {_code(run.creator)} in [UseAgent]({thread_url(run.thread_id)}#{run.id}):"]
+    parts = [f"Requested by {_code(run.creator)} in [UseAgent]({run.url}):"]
     parts.append(_block(asked["request"]))
     if answer := asked.get("answer", "").strip():
         parts += ["The agent's answer:", _block(answer)]

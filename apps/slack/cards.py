@@ -4,8 +4,7 @@ from typing import Any
 
 from apps.approvals.decide import WHY
 from apps.approvals.models import Approval, Decision, Reason
-from apps.core.text import clip
-from apps.events.snapshot import thread_url
+from apps.core.text import headline
 from apps.runs.models import Run, Status, WaitingOn
 from apps.slack import mrkdwn
 from apps.slack.mrkdwn import escape, link
@@ -20,10 +19,6 @@ STATES = {
     Status.FAILED: ":x: Failed",
     Status.CANCELLED: ":no_entry_sign: Stopped",
 }
-
-
-def _run_url(run: Run) -> str:
-    return f"{thread_url(run.thread_id)}#{run.id}"
 
 
 def _card(sections: list[str], *buttons: dict[str, Any]) -> Message:
@@ -58,8 +53,8 @@ def status(run: Run, *, titled: bool) -> Message:
         facts.append(f"${cost:,.2f}" if cost >= 0.01 else "under $0.01")
     if run.pull_request_url:
         facts.append(link(run.pull_request_url, "Pull request"))
-    line = " · ".join([*facts, link(_run_url(run), "Open")])
-    title = clip(" ".join(run.prompt.lstrip()[:500].partition("\n")[0].split()), 120)
+    line = " · ".join([*facts, link(run.url, "Open")])
+    title = headline(run.prompt, 120)
     sections = [f"*{escape(title)}*\n{line}" if titled else line]
     if run.failure:
         sections.append(_quoted(f"{run.failure['code']}: {run.failure['message']}")[0])
@@ -79,7 +74,7 @@ def approval(asked: Approval, run: Run) -> Message:
     text, whole = _quoted(asked.detail if asked.title in asked.detail else f"{asked.title}\n{asked.detail}")
     sections = [heading, text]
     if not whole:
-        sections.append(f"This is only the start. {link(_run_url(run), 'Read all of it')} before you answer.")
+        sections.append(f"This is only the start. {link(run.url, 'Read all of it')} before you answer.")
     buttons = [_button("Allow", "allow", asked.id, style="primary"), _button("Deny", "deny", asked.id)]
     return _card(sections, *([] if asked.decision else buttons))
 
@@ -89,5 +84,5 @@ def answer(run: Run) -> list[str]:
     text = (run.result or "")[:most]
     parts = mrkdwn.split([mrkdwn.code(text)] if run.settings["engine"] == "shell" else mrkdwn.convert(text))
     if len(parts) > MAX_PARTS or len(text) == most:
-        return [*parts[:MAX_PARTS], f"The answer goes on. {link(_run_url(run), 'Read all of it')}."]
+        return [*parts[:MAX_PARTS], f"The answer goes on. {link(run.url, 'Read all of it')}."]
     return parts

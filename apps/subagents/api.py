@@ -6,7 +6,6 @@ from rest_framework import serializers
 
 from apps.commands.subresources import RunPartViewSet, register_run_part
 from apps.core.rest import Pagination
-from apps.events.snapshot import thread_url
 from apps.runs.serializers import FailureSerializer
 from apps.subagents.models import Child
 
@@ -19,7 +18,7 @@ class ChildSerializer(serializers.ModelSerializer[Child]):
     waiting_on = serializers.CharField(source="run.waiting_on", allow_null=True)
     failure = FailureSerializer(source="run.failure", allow_null=True)
     usage = serializers.DictField(source="run.usage")
-    url = serializers.SerializerMethodField()
+    url = serializers.CharField(source="run.url")
 
     class Meta:
         model = Child
@@ -27,9 +26,6 @@ class ChildSerializer(serializers.ModelSerializer[Child]):
             *("id", "parent_id", "thread_id", "depth", "where", "title"),
             *("status", "waiting_on", "failure", "usage", "created_at", "url"),
         ]
-
-    def get_url(self, child: Child) -> str:
-        return f"{thread_url(child.thread_id)}#{child.id}"
 
 
 class WholeTree(Pagination):

@@ -12,7 +12,6 @@ from apps.approvals.models import Approval
 from apps.core import outbox
 from apps.core.batch import Batch
 from apps.core.models import OutboxRow
-from apps.events.snapshot import thread_url
 from apps.runs.canonicalize import runs_sealed
 from apps.runs.models import Run
 from apps.runs.serializers import describe
@@ -52,8 +51,7 @@ def announce_stall(batch: Batch, task: Task, run: Run | None) -> None:
 def _about(run: Run | None) -> dict[str, Any]:
     if not run:
         return {"run_id": None, "thread_id": None, "url": None, "metadata": {}}
-    url = f"{thread_url(run.thread_id)}#{run.id}"
-    return {"run_id": run.id, "thread_id": run.thread_id, "url": url, "metadata": run.metadata}
+    return {"run_id": run.id, "thread_id": run.thread_id, "url": run.url, "metadata": run.metadata}
 
 
 def _announce_later(batch: Batch, organization_id: UUID, event: str, data: dict[str, Any]) -> None:

@@ -89,6 +89,7 @@ def test_a_tool_call_waits_for_approval_and_runs_only_if_allowed(stack, user, mo
     user.event(run, "run.sealed")
     assert tool_call(user, run, "denied")["tool.finished"]["status"] == "failed"
     assert [warning["code"] for warning in warnings(user, run)] == ["ended_by_denial"] * (engine == "codex")
+    assert "task" not in model.requests_for(prompt)[0].tools
 
 
 @every_engine
