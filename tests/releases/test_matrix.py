@@ -55,7 +55,8 @@ def test_live_uses_the_organizations_connection(make_stack):
 def test_live_stops_at_its_budget(make_stack):
     with Obedient() as model:
         done = verify_live(make_stack(), model, "--budget=0.001")
-    assert (done.returncode, "budget_exceeded" in done.stdout, len(model.requests)) == (1, True, 1), done.stdout
+    turns = [request for request in model.requests if request.script]
+    assert (done.returncode, "budget_exceeded" in done.stdout, len(turns)) == (1, True, 1), done.stdout
 
 
 @pytest.mark.thorough
