@@ -48,10 +48,13 @@ def recording_of(user, run, tmp_path):
     return video
 
 
-def test_doctor_names_what_is_missing(tmp_path):
+def test_doctor_names_what_is_missing(tmp_path, settings):
+    settings.PROVIDER = "bubblewrap"
     (tmp_path / "ffmpeg").touch(0o755)
     assert next(checks(str(tmp_path))).detail.endswith("apt-get install xvfb xdotool chromium")
     assert next(checks()).status == "ok"
+    settings.PROVIDER = "container"
+    assert "image needs" in next(checks(str(tmp_path))).detail
 
 
 def test_bad_input_is_refused_before_any_desktop_starts(user):
