@@ -87,6 +87,11 @@ def test_a_diff_keeps_lines_that_look_like_its_headers(call):
     assert lines == [["same", 7, "same"], ["removed", 8, "-- comment"], ["added", 8, "++i"]]
 
 
+def test_a_patch_says_which_files_were_left_out(call):
+    body = "return m.filesOf(given).map(part => part.querySelector('.title')?.textContent ?? part.textContent)"
+    assert call("steps", body, "# Left out: .env\ndiff --git a/a b/a\n") == ["Left out: .env\n", "a"]
+
+
 def coloured(call, name, body, given, last):
     """Draws into `box` on the page, waits for the token `last`, and returns all the text and each token."""
     call(name, f"document.body.replaceChildren(box); {body}", given)

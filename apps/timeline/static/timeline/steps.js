@@ -117,9 +117,10 @@ export function fileChange({ data }) {
   return diffStep(String(data.path).replace(/^\/workspace\//, ""), data.diff ?? "", true);
 }
 
-/** @param {string} text A patch from `git diff`. */
-function filesOf(text) {
+/** @param {string} text A patch from `git diff`, which may begin with a comment on the files left out. */
+export function filesOf(text) {
   return text.split(/^(?=diff --git )/m).map((part, index) => {
+    if (part.startsWith("# ")) return h("p", "note", part.slice(2));
     const card = diffStep(/^diff --git .* "?b\/(.*?)"?$/m.exec(part)?.[1] ?? "", part, index < 20);
     card.update();
     return card.element;
