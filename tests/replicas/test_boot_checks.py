@@ -45,7 +45,8 @@ def pgbouncer(database_url, mode):
         *("[pgbouncer]", "listen_addr = 127.0.0.1", f"listen_port = {port}", "unix_socket_dir =", "auth_type = any"),
         *(f"pool_mode = {mode}", "ignore_startup_parameters = options"),
     ]
-    settings = os.memfd_create("pgbouncer.ini")
+    settings = os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR)
+    os.fchmod(settings, 0o644)  # The pooler may be another user.
     os.write(settings, "\n".join(lines).encode())
     owner = os.stat(target["host"]).st_uid  # noqa: PTH116
     command = ["/usr/sbin/pgbouncer", f"/dev/fd/{settings}"]
