@@ -31,7 +31,7 @@ class Approval(Owned):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="+", db_constraint=False)
     run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_constraint=False)
     title = models.TextField()
-    subject = models.TextField(help_text="What an answer for the rest of the thread covers, such as `edit`.")
+    subject = models.TextField(help_text="What an answer for the rest of the thread covers, such as edit.")
     detail = models.TextField(blank=True, help_text="The whole command, input or change.")
     tool_id = models.TextField(blank=True)
     payload = models.JSONField(default=dict, help_text="For whatever asked, when it hears the decision.")

@@ -28,12 +28,12 @@ class Environment(Owned):
     """How a workspace is made ready for work."""
 
     name = models.SlugField(max_length=60, db_index=False)
-    setup = models.TextField(blank=True, help_text="Run once for each thread with `bash -e`, after the clone.")
+    setup = models.TextField(blank=True, help_text="Run once for each thread with bash -e, after the clone.")
     variables = models.JSONField(
         default=dict,
         blank=True,
         validators=[validators.check_variables],
-        help_text="For set-up, the engine and `verify`. $PATH and $HOME in a value are filled in.",
+        help_text="For set-up, the engine and verify. $PATH and $HOME in a value are filled in.",
     )
     secrets = models.JSONField(
         default=list, blank=True, validators=[validators.check_names], help_text="Secrets that only set-up sees."

@@ -41,7 +41,7 @@ class Run(Record):
 
     organization = models.ForeignKey(Organization, related_name="+", **UNCHECKED)
     thread = models.ForeignKey(Thread, related_name="runs", **UNCHECKED)
-    position = models.BigIntegerField(help_text="The cursor of its `run.accepted`. Runs start in this order.")
+    position = models.BigIntegerField(help_text="The cursor of its run.accepted. Runs start in this order.")
     member = models.ForeignKey(Member, related_name="+", null=True, **UNCHECKED)
     creator = models.TextField()
     lane = models.UUIDField(help_text="The key, or else the member, whose share of capacity it uses.")

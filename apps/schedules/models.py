@@ -33,7 +33,7 @@ class Schedule(Owned):
     cron = models.CharField(max_length=200, blank=True)
     at = models.DateTimeField(null=True)
     timezone = models.CharField(max_length=60, default="UTC")
-    run = models.JSONField(help_text="A `POST /runs` body.")
+    run = models.JSONField(help_text="A POST /runs body.")
     same_thread = models.BooleanField(default=False, help_text="Reply in one thread, and so keep one workspace.")
     overlap = models.CharField(max_length=10, choices=Overlap, default="skip")
     catch_up = models.CharField(max_length=10, choices=CatchUp, default="latest")

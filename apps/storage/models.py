@@ -29,7 +29,7 @@ class Checkpoint(Owned):
     failure = models.TextField(blank=True)
     pause = models.BooleanField(default=False, help_text="The workspace is removed once this is saved.")
     as_of = models.DateTimeField(
-        null=True, help_text="The thread's `active_at`. While that is the same, so are the files."
+        null=True, help_text="The thread's active_at. While that is the same, so are the files."
     )
     saved_at = models.DateTimeField(null=True)
     saver_id = models.UUIDField(null=True, help_text="The generation that packs it.")

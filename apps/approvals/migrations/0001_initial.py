@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                 ("title", models.TextField()),
                 (
                     "subject",
-                    models.TextField(help_text="What an answer for the rest of the thread covers, such as `edit`."),
+                    models.TextField(help_text="What an answer for the rest of the thread covers, such as edit."),
                 ),
                 ("detail", models.TextField(blank=True, help_text="The whole command, input or change.")),
                 ("tool_id", models.TextField(blank=True)),

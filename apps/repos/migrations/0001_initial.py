@@ -28,14 +28,14 @@ class Migration(migrations.Migration):
                 ("name", models.SlugField(db_index=False, max_length=60)),
                 (
                     "setup",
-                    models.TextField(blank=True, help_text="Run once for each thread with `bash -e`, after the clone."),
+                    models.TextField(blank=True, help_text="Run once for each thread with bash -e, after the clone."),
                 ),
                 (
                     "variables",
                     models.JSONField(
                         blank=True,
                         default=dict,
-                        help_text="For set-up, the engine and `verify`. $PATH and $HOME in a value are filled in.",
+                        help_text="For set-up, the engine and verify. $PATH and $HOME in a value are filled in.",
                         validators=[apps.repos.validators.check_variables],
                     ),
                 ),

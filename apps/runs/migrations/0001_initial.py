@@ -42,7 +42,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 (
                     "position",
-                    models.BigIntegerField(help_text="The cursor of its `run.accepted`. Runs start in this order."),
+                    models.BigIntegerField(help_text="The cursor of its run.accepted. Runs start in this order."),
                 ),
                 ("creator", models.TextField()),
                 ("lane", models.UUIDField(help_text="The key, or else the member, whose share of capacity it uses.")),

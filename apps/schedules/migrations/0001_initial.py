@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
                 ("cron", models.CharField(blank=True, max_length=200)),
                 ("at", models.DateTimeField(null=True)),
                 ("timezone", models.CharField(default="UTC", max_length=60)),
-                ("run", models.JSONField(help_text="A `POST /runs` body.")),
+                ("run", models.JSONField(help_text="A POST /runs body.")),
                 (
                     "same_thread",
                     models.BooleanField(default=False, help_text="Reply in one thread, and so keep one workspace."),

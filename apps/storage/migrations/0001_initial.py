@@ -37,7 +37,7 @@ class Migration(migrations.Migration):
                 (
                     "as_of",
                     models.DateTimeField(
-                        help_text="The thread's `active_at`. While that is the same, so are the files.", null=True
+                        help_text="The thread's active_at. While that is the same, so are the files.", null=True
                     ),
                 ),
                 ("saved_at", models.DateTimeField(null=True)),
