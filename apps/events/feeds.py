@@ -22,6 +22,7 @@ PING_SECONDS = 9
 RECENT_PAGES = 32
 RECENT_BYTES = 512 * 1024
 JOINED_BYTES = 16 * 1024
+CROWD, SECONDS_PER_VIEWER = 100, 48e-6
 
 _feeds: dict[UUID, "Feed"] = {}
 
@@ -36,6 +37,8 @@ class Feed:
         self._recent: dict[int, Page] = {}
         self._reads: dict[int, asyncio.Task[Page]] = {}
         self._news = asyncio.Event()
+        self._waking: asyncio.TimerHandle | None = None
+        self._woken_at = 0.0
 
     def hear(self, page: Page | None) -> None:
         """A commit in this process brings its page. Any other wake-up makes viewers read."""
@@ -49,6 +52,15 @@ class Feed:
         self.nudge()
 
     def nudge(self) -> None:
+        """A crowd is woken less often, and with more, so that serving it cannot take all of the loop."""
+        loop = asyncio.get_running_loop()
+        if self.viewers < CROWD:
+            self._wake()
+        elif not self._waking:
+            self._waking = loop.call_at(self._woken_at + self.viewers * SECONDS_PER_VIEWER, self._wake)
+
+    def _wake(self) -> None:
+        self._waking, self._woken_at = None, asyncio.get_running_loop().time()
         self._news.set()
         self._news = asyncio.Event()
 

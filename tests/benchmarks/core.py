@@ -1,6 +1,7 @@
 """Start-up, latency, recovery and fan-out."""
 
 import asyncio
+import gc
 import resource
 import time
 from contextlib import AsyncExitStack
@@ -45,6 +46,8 @@ async def _crowd(work, size, count):
     async with AsyncExitStack() as held:
         head = work.user.get(f"/threads/{thread_id}")["cursor"]
         viewers = [await held.enter_async_context(Viewer(work.user, thread_id, head)) for _ in range(size)]
+        gc.disable()  # A pause of this process would count as a delay of every viewer.
+        held.callback(gc.enable)
         work.user.submit(PACED.format(count), thread_id=thread_id)
         return [delay for each in await asyncio.gather(*(delays(v, count) for v in viewers)) for delay in each]
 

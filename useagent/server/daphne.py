@@ -9,11 +9,12 @@ import signal
 import socket
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import msgspec
 from autobahn.exception import Disconnected
+from autobahn.websocket.protocol import PreparedMessage
 from daphne import http_protocol, server
 from django.conf import settings
 from twisted.web.http import HTTPChannel
@@ -120,9 +121,15 @@ class Server(server.Server):
         self._asked_at = time.monotonic()
         scope["asgi"] = {"version": "3.0"}
         receive = _from_file(body, queue) if body else queue.get
-        running = self.application(scope, receive, partial(self.handle_reply, protocol))
+        running = self._serve(protocol, scope, receive)
         self.connections[protocol]["application_instance"] = server.twisted_loop.create_task(running)
         return queue
+
+    async def _serve(self, protocol: Any, scope: dict[str, Any], receive: Any) -> None:
+        await self.application(scope, receive, partial(self.handle_reply, protocol))
+        # Daphne would keep it for up to a second, and memory that is reused at once is still in the CPU's cache.
+        if isinstance(protocol, Request) and protocol.finished:
+            del self.connections[protocol]
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         """Returns only when the client has taken most of what was sent, so a slow one holds up only its sender."""
@@ -130,7 +137,10 @@ class Server(server.Server):
             protocol.channel.persistent = False
             protocol.setHeader(b"connection", b"close")
         try:
-            await super().handle_reply(protocol, message)
+            if message.get("text") and protocol.state == protocol.STATE_OPEN:
+                protocol.transport.write_now(_frame(message["text"]))
+            else:
+                await super().handle_reply(protocol, message)
         except Exception as error:
             if isinstance(protocol, Request):
                 raise
@@ -175,6 +185,12 @@ class Server(server.Server):
             else:
                 in_flight, self._asked_at = True, time.monotonic()
         return in_flight
+
+
+@lru_cache(8)
+def _frame(text: str) -> bytes:
+    """The viewers of a thread all get the same text, so it is framed once."""
+    return PreparedMessage(text.encode(), isBinary=False, applyMask=False, doNotCompress=True).payloadHybi
 
 
 def _from_file(body: IO[bytes], queue: asyncio.Queue[Any]) -> Any:

@@ -62,6 +62,10 @@ class Transport(asyncio.Protocol):
         if len(self._gathered) > GATHERED_BYTES:
             self._flush()
 
+    def write_now(self, data: bytes) -> None:
+        self._gathered += data
+        self._flush()
+
     def writeSequence(self, parts: list[bytes]) -> None:
         self.write(b"".join(parts))
 
