@@ -20,7 +20,7 @@ from apps.core.batch import Batch, open_batch
 
 MAX_STEPS = 256
 SMALL_BYTES = 4096
-BULK_BYTES_PER_COMMIT = 64 * 1024  # More lets a few noisy runs delay everybody's replies.
+BULK_BYTES_PER_COMMIT = 32 * 1024  # More lets a few noisy runs delay everybody's replies.
 LOCK_PATIENCE_SECONDS = 30
 
 # Prepared plans are kept, and one made while a table was small would scan it for ever after.

@@ -37,6 +37,8 @@ def main() -> None:
     connection.close()
     gc.collect()
     gc.set_threshold(20_000)
+    # The writer needs the GIL back after each round trip, and would wait 5 ms for it whenever the loop is busy.
+    sys.setswitchinterval(0.0003)
     Server(application, int(os.environ["USEAGENT_SOCKET_FD"]), [hub.serve, *service]).run()
     os._exit(0)  # Threads that hold long polls open would delay an ordinary exit.
 

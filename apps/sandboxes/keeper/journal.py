@@ -5,7 +5,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-MESSAGE_BYTES = 64 * 1024
+MESSAGE_BYTES = 32 * 1024
 
 
 class Place(NamedTuple):
