@@ -8,10 +8,11 @@ from uuid import UUID
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
+from apps.core import sql
 from apps.core.hooks import Hook
 from apps.core.problems import Problem
 from apps.engines.launch import launch
-from apps.runs.models import Run, Status
+from apps.runs.models import Run
 from apps.sandboxes import gateway
 from apps.sandboxes.images import image_problem
 from apps.sandboxes.keeper.wire import Message
@@ -22,6 +23,8 @@ from apps.sandboxes.models import Sandbox, State
 prompt_part: Hook[Callable[[Run, dict[str, Any]], None]] = Hook()
 #: Messages for a run's keeper features, each with a `feature` key. They are looked for on `wake("sandbox:ID")`.
 tell: Hook[Callable[[Run], Iterable[dict[str, Any]]]] = Hook()
+_STATE = "SELECT (SELECT state FROM sandboxes_sandbox WHERE id = $1 AND digest = $2)"
+_IN_FLIGHT = f"SELECT {sql.columns(Run)} FROM runs_run WHERE thread_id = $1 AND status = 'running' AND sandbox_id = $2"
 log = logging.getLogger(__name__)
 
 
@@ -76,12 +79,12 @@ def _prompt(run: Run) -> Message:
 
 def due(sandbox: Sandbox, prompted: UUID | None) -> list[Message]:
     """All that stands for this sandbox, but for the prompt that its link has already sent."""
-    now = Sandbox.objects.filter(id=sandbox.id, digest=sandbox.digest).values_list("state", flat=True).first()
+    [(now,)] = sql.fetch(_STATE, sandbox.id, sandbox.digest)
     if now in (None, State.ENDED):
         return [{"type": "refused"}]
     if now == State.STOPPING:
         return [{"type": "stop"}]
-    run = Run.objects.filter(thread_id=sandbox.thread_id, status=Status.RUNNING, sandbox_id=sandbox.id).first()
+    run = next(iter(sql.fetch_models(Run, _IN_FLIGHT, sandbox.thread_id, sandbox.id)), None)
     if not run or now == State.ADOPTING:
         return []
     messages = [opening(run)] if run.id != prompted or run.cancel_requested_at else []

@@ -5,7 +5,6 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
@@ -13,6 +12,7 @@ from apps.accounts.audit import audit
 from apps.accounts.tokens import digest, new_token
 from apps.commands.cancel import cancel
 from apps.commands.dispatch import dispatch
+from apps.core import sql
 from apps.core.batch import Batch, open_batch
 from apps.core.ids import new_id
 from apps.core.text import clip
@@ -28,6 +28,13 @@ from apps.sandboxes.providers.base import Start
 #: A link is taken to be alive for this long after its last sign of life. Keepers give one every 2 s.
 LINK_LEASE = timedelta(seconds=6)
 FIRST_PROBE = timedelta(seconds=1)
+# Prepared, because every keeper dials in at once after a restart.
+_THREAD_OF_TOKEN = "SELECT thread_id FROM sandboxes_sandbox WHERE digest = $1 AND state <> 'ended'"
+_ATTACH = f"""
+    UPDATE sandboxes_sandbox SET link_id = $2, linked_at = coalesce(linked_at, $3), next_probe_at = $4,
+        unanswered_since = NULL, probes = 0, state = CASE state WHEN 'starting' THEN 'live' ELSE state END
+    WHERE digest = $1 AND state <> 'ended' RETURNING {sql.columns(Sandbox)}
+"""
 logger = logging.getLogger(__name__)
 
 
@@ -89,18 +96,15 @@ def launch(start: Start) -> None:
 
 def attach(token: str) -> Sandbox | None:
     """Record a keeper's new link. None means that its token is unknown or revoked."""
-    found = Sandbox.objects.filter(digest=digest(token), state__in=STANDING)
-    if not (seen := found.first()):
+    if not (seen := sql.fetch(_THREAD_OF_TOKEN, digest(token))):
         return None
     with open_batch() as batch:
-        log.lock_thread(batch, seen.thread_id)
-        alive = {"next_probe_at": batch.now + LINK_LEASE, "unanswered_since": None, "probes": 0}
-        if not found.update(link_id=new_id(), linked_at=Coalesce("linked_at", batch.now), **alive):
-            return None
-        found.filter(state=State.STARTING).update(state=State.LIVE)
-        if (run := run_in(batch, seen)) and run.waiting_on == WaitingOn.RECONCILE:
-            state.wait_on(batch, run, run.translator.pop("was_waiting_on", None))
-        return found.get()
+        log.lock_thread(batch, seen[0][0])
+        for sandbox in sql.fetch_models(Sandbox, _ATTACH, digest(token), new_id(), batch.now, batch.now + LINK_LEASE):
+            if (run := run_in(batch, sandbox)) and run.waiting_on == WaitingOn.RECONCILE:
+                state.wait_on(batch, run, run.translator.pop("was_waiting_on", None))
+            return sandbox
+    return None
 
 
 def detach(sandbox: Sandbox) -> None:
