@@ -105,12 +105,12 @@ def checkpoint_long_runs() -> None:
 def newest_runs(thread: Thread, before: int | None) -> dict[str, Any]:
     """Oldest first. Fewer than twenty if they are large, but always the newest."""
     earlier = thread.runs.all() if before is None else thread.runs.filter(position__lt=before)
-    runs = list(earlier.order_by("-position")[: SNAPSHOT_RUNS + 1])
-    folded = load(runs[:SNAPSHOT_RUNS])
-    catch_up(folded, runs[:SNAPSHOT_RUNS], {thread.id: thread.cursor})
+    runs = list(earlier.order_by("-position")[:SNAPSHOT_RUNS])
+    folded = load(runs)
+    catch_up(folded, runs, {thread.id: thread.cursor})
     shown: list[dict[str, Any]] = []
     size = 0
-    for run in runs[:SNAPSHOT_RUNS]:
+    for run in runs:
         fold = folded[run.id].fold
         entry = {**describe(run), "transcript": fold.items(), "truncated": fold.truncated}
         entry |= {name: clip(entry[name], SNAPSHOT_TEXT) for name in ("prompt", "result") if entry[name]}
@@ -118,4 +118,6 @@ def newest_runs(thread: Thread, before: int | None) -> dict[str, Any]:
         if shown and size > SNAPSHOT_BYTES:
             break
         shown.append(entry)
-    return {"runs": shown[::-1], "older": shown[-1]["position"] if len(shown) < len(runs) else None}
+    first = shown[-1]["position"] if shown else 0
+    # A thread begins with a run, whose acceptance is its first event.
+    return {"runs": shown[::-1], "older": first if first > 1 else None}

@@ -48,3 +48,15 @@ def test_threads_are_filtered_by_a_status_that_exists(api, submit):
     thread_id = submit()["thread_id"]
     assert ids(api.get("/api/v1/threads?status=queued,running")) == [thread_id]
     assert "done is not one of" in api.get("/api/v1/threads?status=done").json()["detail"]
+
+
+@pytest.mark.parametrize("count", [1, 20, 21])
+def test_a_snapshot_pages_back_through_every_run(api, submit, count):
+    first = submit()
+    made = [first, *(submit(thread_id=first["thread_id"]) for _ in range(count - 1))]
+    pages = [api.get(f"/api/v1/threads/{first['thread_id']}").json()]
+    while older := pages[0]["older"]:
+        pages.insert(0, api.get(f"/api/v1/threads/{first['thread_id']}?before={older}").json())
+    assert [[run["id"] for run in page["runs"]] for page in pages] == [
+        [run["id"] for run in part] for part in (made[:-20], made[-20:]) if part
+    ]
