@@ -2,7 +2,8 @@
 
 import gc
 import os
-import signal
+import uuid
+from multiprocessing import Event
 
 import django
 
@@ -14,16 +15,13 @@ if __name__ == "__main__":
     gc.disable()
     django.setup()
 
-    from django_q.cluster import Cluster, Sentinel
+    from django_q.cluster import Sentinel
 
     # A dead worker may have held the queue's lock or a duty. A new cluster is sure to be whole, and a new worker not.
     Sentinel.reincarnate = lambda self, process: os._exit(1)
     # The collector would otherwise write to every imported object, and each fork would get its own copy.
     gc.freeze()
     gc.enable()
-    cluster = Cluster()
-    cluster.start()
-    # Duties are transactions that are found again from the tables, so there is nothing to finish first.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    cluster.sentinel.join()
-    os._exit(1)
+    # `Cluster` would only add a process that waits for this one. SIGTERM ends it at once: duties are transactions
+    # that are found again from the tables, so there is nothing to finish first.
+    Sentinel(Event(), Event(), uuid.uuid4())
