@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from apps.accounts.audit import audit
 from apps.accounts.viewsets import ScopedViewSet
-from apps.core.rest import StrictModel, checked
+from apps.core.rest import Strict, StrictModel, checked
 from apps.core.router import router
 from apps.memory import store
 from apps.memory.models import Memory, Scope
@@ -26,12 +26,13 @@ class MemorySerializer(StrictModel):
         fields = ["id", "text", "scope", "creator", "run_id", "created_at", "updated_at"]
 
 
-class MemoryQuery(serializers.Serializer[None]):
+class MemoryQuery(Strict):
     q = serializers.CharField(
         max_length=QUERY_LENGTH, required=False, help_text="Search as `recall` does. The best come first, on one page."
     )
     scope = serializers.ChoiceField(Scope.choices, required=False)
     limit = serializers.IntegerField(min_value=1, max_value=500, default=50)
+    cursor = serializers.CharField(required=False, help_text="From a page's `next`.")
 
 
 class MemoryViewSet(mixins.RetrieveModelMixin, mixins.UpdateModelMixin, mixins.DestroyModelMixin, ScopedViewSet):

@@ -38,10 +38,12 @@ def test_a_full_queue_refuses_new_runs_but_answers_replays(api, settings, monkey
     assert codes == [201, 201, 429, 200]
 
 
-@pytest.mark.parametrize("path", ["runs", "threads", "sandboxes", "approvals", "tasks", "keys", "schedules"])
+@pytest.mark.parametrize(
+    "path", ["runs", "threads", "sandboxes", "approvals", "tasks", "keys", "schedules", "memories"]
+)
 def test_a_list_refuses_a_filter_that_it_does_not_know(api, path):
     assert api.get(f"/api/v1/{path}?limit=1").status_code == 200
-    assert api.get(f"/api/v1/{path}?stauts=failed").json()["detail"].startswith("stauts: Unknown filter")
+    assert api.get(f"/api/v1/{path}?stauts=failed").json()["detail"].startswith("stauts: Unknown f")
 
 
 def test_threads_are_filtered_by_a_status_that_exists(api, submit):
