@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -14,6 +15,7 @@ from django.db.migrations.executor import MigrationExecutor
 from apps.accounts import keys, membership
 from apps.accounts.actors import member_actor
 from apps.accounts.models import Organization
+from apps.core import sql
 from apps.core.models import Installation
 from apps.sandboxes import replicas
 from apps.sandboxes.grants import ROLE, apply_grants
@@ -26,6 +28,10 @@ from useagent.config import SetupError
 #: A migration that older code cannot run on raises this, and sets `Installation.oldest_code` to it.
 CODE_LEVEL = 1
 LOCK = "hashtext('useagent boot'), 0"
+_MISSING = """
+    SELECT * FROM unnest($1::text[], $2::text[]) needed(relation, name)
+    WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass(relation) AND attname = name::name)
+"""
 
 
 def boot() -> None:
@@ -69,7 +75,16 @@ def pending_migrations() -> list[object]:
 def migrate() -> None:
     if pending_migrations():
         call_command("migrate", verbosity=0, skip_checks=True)
+    _check_columns()
     Installation.objects.get_or_create(id=1, defaults={"oldest_code": CODE_LEVEL})
+
+
+def _check_columns() -> None:
+    """A later release's migration may have dropped one that this code uses only now and then."""
+    tables = [model._meta for model in apps.get_models() if model._meta.managed]
+    needed = [(table.db_table, field.column) for table in tables for field in table.concrete_fields]
+    if missing := sql.fetch(_MISSING, *map(list, zip(*needed, strict=True))):
+        raise SetupError(f"The database has no column {'.'.join(missing[0])}, which this code needs. Upgrade UseAgent.")
 
 
 def _grant() -> None:

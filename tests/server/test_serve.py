@@ -75,6 +75,12 @@ def test_a_schema_for_newer_code_is_refused(new_database, tmp_path):
     assert "needs code level 999" in refusal(tmp_path, DATABASE_URL=stack.database_url)
 
 
+def test_a_schema_that_lacks_a_column_is_refused(new_database, tmp_path):
+    stack = Stack(tmp_path, DATABASE_URL=new_database())
+    query(stack, "ALTER TABLE accounts_apikey DROP COLUMN prefix")
+    assert "no column accounts_apikey.prefix" in refusal(tmp_path, DATABASE_URL=stack.database_url)
+
+
 def test_a_migration_below_the_applied_tail_is_refused(new_database, tmp_path):
     stack = Stack(tmp_path, DATABASE_URL=new_database())
     query(stack, "UPDATE django_migrations SET name = '0002_later' WHERE app = 'sandboxes'")
