@@ -9,7 +9,7 @@ import pytest
 
 from tests import environment
 from tests.tools import gate, owner_of, query, workspace
-from useagent.journeys.stack import Stack, free_port, until
+from useagent.journeys.stack import Stack, free_port, is_alive, until
 
 
 def refusal(home, **settings):
@@ -23,7 +23,7 @@ def refusal(home, **settings):
 def test_first_boot_gives_a_login_link_and_ctrl_c_leaves_runs_alive(make_stack):
     stack = make_stack()
     [link] = re.findall(r"http\S+/login/\S+", stack.log.read_text())
-    assert "sessionid" in httpx.get(link).cookies
+    assert "sessionid" in httpx.get(link, timeout=60).cookies
     assert (stack.home / "credentials.json").stat().st_mode & 0o777 == 0o600
     user = owner_of(stack)
     run = user.submit(f"echo begun; {gate('go')}")
@@ -32,12 +32,12 @@ def test_first_boot_gives_a_login_link_and_ctrl_c_leaves_runs_alive(make_stack):
     stack.stop()
     assert stack.process.returncode == 0
     assert "useagent stop" in stack.log.read_text()
-    until(lambda: not [each for each in family if each.is_running() and each.status() != "zombie"])
+    until(lambda: not any(map(is_alive, family)))
     stack.start()
     (folder / "go").touch()
     assert user.wait(run)["status"] == "completed"
     assert stack.log.read_text().count("/login/") == 1
-    assert "sessionid" in httpx.get(stack.cli("login-link").stdout.strip()).cookies
+    assert "sessionid" in httpx.get(stack.cli("login-link").stdout.strip(), timeout=60).cookies
     assert stack.cli("stop").stdout == "Sandboxes ended: 1.\n"
 
 
@@ -47,6 +47,13 @@ def test_killed_children_come_back(stack, user):
         os.kill(child.pid, signal.SIGKILL)
     user.get("/me")
     assert user.event(user.run("true"), "run.sealed")["complete"]
+
+
+def test_a_free_port_is_given_out_once(monkeypatch):
+    monkeypatch.setattr("useagent.journeys.stack.PORTS", range(taken := free_port(), taken + 1))
+    with pytest.raises(OSError, match="No port"):
+        free_port()
+    socket.create_server(("127.0.0.1", taken)).close()
 
 
 def test_a_port_in_use_is_one_line_with_the_fix(tmp_path):
@@ -63,6 +70,9 @@ def test_an_unreachable_database_is_one_line_with_the_fix(tmp_path):
 
 
 def test_a_second_backend_is_refused_where_one_is_required(stack, tmp_path):
+    # Another test may just have cut the connection that holds the first one's lock.
+    held = "SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database WHERE datname = current_database()"
+    until(lambda: query(stack, f"{held} AND locktype = 'advisory' AND mode = 'ShareLock'"))
     assert "Another backend" in refusal(tmp_path, DATABASE_URL=stack.database_url, REQUIRE_SINGLE_BACKEND="True")
 
 

@@ -1,12 +1,13 @@
 """A real `useagent serve` in a home of its own, for the demo, the journeys and the tests."""
 
 import json
+import secrets
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -20,6 +21,9 @@ from useagent.server.processes import die_with_parent, own_code, python
 T = TypeVar("T")
 NOT_INHERITED = ("USEAGENT_", "DATABASE_URL", "DJANGO_", "REQUIRE_SINGLE_BACKEND")
 INHERITED = ("USEAGENT_ENGINES_DIR", "USEAGENT_POSTGRES_BIN")
+#: Below those that the kernel hands out by itself.
+PORTS = range(20_000, 30_000)
+_claims = ExitStack()
 
 
 def until(look: Callable[[], T | None], seconds: float = 60, what: str = "") -> T:
@@ -34,8 +38,22 @@ def until(look: Callable[[], T | None], seconds: float = 60, what: str = "") -> 
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as trial:
-        return trial.getsockname()[1]
+    """It stays free until it is used, and between restarts: this process keeps its UDP twin, as a claim on it."""
+    for _ in PORTS:
+        address = "127.0.0.1", secrets.choice(PORTS)
+        with suppress(OSError), ExitStack() as trial:
+            trial.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(address)
+            socket.create_server(address).close()
+            _claims.push(trial.pop_all())
+            return address[1]
+    raise OSError(f"No port from {PORTS.start} to {PORTS.stop} can be had on 127.0.0.1.")
+
+
+def is_alive(process: psutil.Process) -> bool:
+    """A zombie keeps its files and sockets until its last thread has gone."""
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    return False
 
 
 class Stack:
@@ -102,7 +120,7 @@ class Stack:
             doomed = [*self.children("web"), *self.children("cluster")]
             self.process.kill()
             self.process.wait()
-            until(lambda: not any(map(_is_alive, doomed)), 30, "the supervisor's children to die")
+            until(lambda: not any(map(is_alive, doomed)), 30, "the supervisor's children to die")
 
     def restart(self) -> Self:
         self.kill()
@@ -115,8 +133,16 @@ class Stack:
             self.process.wait(60)
 
     def close(self) -> None:
+        """When it returns, no sandbox writes in the home any more."""
         self.stop()
-        locks.kill_keepers(self.home)
+        doomed = []
+        for pid in self.keepers().values():
+            with suppress(psutil.NoSuchProcess):
+                doomed += [keeper := psutil.Process(pid), *keeper.children(recursive=True)]
+        for process in doomed:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        until(lambda: not any(map(is_alive, doomed)), 60, "the sandboxes to die")
 
     def children(self, name: str) -> list[psutil.Process]:
         """The supervisor's own `web`, `cluster` or `postgres` processes."""
@@ -139,9 +165,3 @@ class Stack:
     def cli(self, *arguments: str, stdin: str = "", **env: str) -> subprocess.CompletedProcess[str]:
         command = [*self.command, *arguments]
         return subprocess.run(command, env=self.env | env, input=stdin, capture_output=True, text=True, timeout=900)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
