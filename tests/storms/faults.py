@@ -1,6 +1,7 @@
 """What a storm does to the stack. Each fault returns how many processes it killed."""
 
 import os
+import random
 import re
 import shutil
 import signal
@@ -29,13 +30,15 @@ def crash_points():
 
 
 class Faults:
-    def __init__(self, stack, conversations, workers, dice):
-        self._stack, self._workers, self._dice = stack, workers, dice
+    def __init__(self, stack, conversations, workers, seed):
+        self._stack, self._workers, self._seeds = stack, workers, random.Random(seed)
         self._conversations = {each.thread_id: each for each in conversations}
         self._points = []
         self.stray_deaths = 0
 
     def strike(self, fault):
+        # What one fault rolls depends on what it finds, and must not change the next.
+        self._dice = random.Random(self._seeds.random())
         name, *details = fault.split(":")
         return getattr(self, name)(*details)
 

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
 from tests.storms import evidence
@@ -23,11 +23,12 @@ class Weather(NamedTuple):
 
 def storm(stack, asked):
     """Returns the evidence for the checker."""
-    dice, done, kills = random.Random(asked.seed), Counter(), 0
+    # How often the pace is rolled depends on timing, so it has dice of its own.
+    dice, pace, done, kills = random.Random(asked.seed), random.Random(asked.seed), Counter(), 0
     conversations = [Conversation(stack, f"t{number}", asked.seed) for number in range(asked.threads)]
     workers = Workers(stack)
     until(workers.ready)
-    faults, queue = Faults(stack, conversations, workers, dice), []
+    faults, queue = Faults(stack, conversations, workers, asked.seed), []
 
     def submitted():
         return sum(len(each.commands) for each in conversations)
@@ -48,9 +49,10 @@ def storm(stack, asked):
             done[fault] += 1
             if dice.random() < 0.7:
                 stack.wait_ready()
-        time.sleep(dice.uniform(0.05, 0.5))
-    for user in users:
+        time.sleep(pace.uniform(0.05, 0.5))
+    for user in as_completed(users):  # One that has failed must be heard first: the others would go on for ever.
         user.result()
+    stack.wait_ready()
     tasks, leaks = workers.results(), evidence.unsettled(stack)
     workers.close()
     found = {each.thread_id: evidence.thread_evidence(stack, each) for each in conversations}

@@ -6,6 +6,7 @@ import time
 from tests.storms.clients import insist
 from useagent import tool
 from useagent.journeys.user import User
+from useagent.server.processes import die_with_parent
 
 
 @tool(retry_count=50, retry_delay_seconds=0, response_timeout_seconds=3)
@@ -23,7 +24,8 @@ class Workers:
 
     def _start(self):
         command = [*self._stack.command, "worker", __name__]
-        return subprocess.Popen(command, env=self._stack.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen(command, env=self._stack.env, preexec_fn=die_with_parent, **quiet)
 
     def ready(self):
         return self._user.get("/tools")["results"]
