@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import psycopg
 import pytest
+from hypothesis import HealthCheck
 from hypothesis import settings as property_settings
 from rest_framework.test import APIClient
 
@@ -16,7 +17,8 @@ from tests import environment, factories
 from useagent.journeys.stack import Stack
 from useagent.journeys.user import User
 
-property_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+_untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+property_settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **_untimed)
 property_settings.load_profile("seeded")
 _numbers = itertools.count()
 

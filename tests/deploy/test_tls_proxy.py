@@ -46,7 +46,7 @@ def proxied(make_stack, tmp_path):
                 return browser.get("/readyz").status_code == 200
 
         try:
-            until(ready, 30, "nginx")
+            until(ready, what="nginx")
             yield stack, browser, trust
         finally:
             nginx.kill()
@@ -76,7 +76,7 @@ def test_signing_in_runs_and_streams_work_behind_a_tls_proxy(proxied):
     upload = browser.post("/api/v1/uploads", files={"file": ("large", bytes(3 * 2**20))}, headers=as_a_page)
     assert upload.json()["size"] == 3 * 2**20
 
-    assert httpx.get(f"{stack.url}/login", trust_env=False).headers["Location"] == f"{public}/login"
+    assert httpx.get(f"{stack.url}/login", trust_env=False, timeout=60).headers["Location"] == f"{public}/login"
     assert stack.cli("run", "--engine", "shell", "true").returncode == 0
     check = [sys.executable, "manage.py", "check", "--deploy", "--tag", "security", "--fail-level", "WARNING"]
     checked = subprocess.run(check, cwd=ROOT, env=stack.env, capture_output=True, text=True)

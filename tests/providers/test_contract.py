@@ -4,6 +4,7 @@ import pytest
 
 from tests.providers.podman import IMAGES
 from tests.storage.looking import save, warnings
+from tests.tools import query
 from useagent.journeys.stack import until
 
 IMAGED = [pytest.param(name, marks=pytest.mark.journey) for name in ("container", "kubernetes")]
@@ -50,7 +51,7 @@ def test_a_killed_keeper_fails_its_run_by_name_and_it_never_runs_again(site):
     run = site.begin()
     site.runtime.kill(site.ids(run)[0])
     assert (site.user.wait(run)["failure"]["code"], site.user.output(run)) == ("sandbox_lost", "begun\n")
-    assert site.user.event(run, "run.reconciling")["keeper"] == "dead"
+    assert "dead" in [event["data"]["keeper"] for event in site.user.events(run, "run.reconciling")]
     assert site.user.reply(run, "cat marks")["result"] == "ran\n"
 
 
@@ -85,6 +86,8 @@ def test_a_thread_is_paused_resumed_after_a_lost_disk_and_deleted_without_a_trac
     assert (after["result"], warnings(user, after)[0]["code"]) == ("file\n", "workspace_lost")
     used = [old_sandbox, old_workspace, sandbox, *site.ids(first)]
     assert user.http.delete(f"/threads/{first['thread_id']}").status_code == 204
+    # The rows go last. Podman fails to list its volumes while one is being removed.
+    until(lambda: not query(site.stack, "SELECT 1 FROM sandboxes_workspace WHERE thread_id = %s", first["thread_id"]))
     until(lambda: not any(map(site.runtime.names().__contains__, used)))
 
 

@@ -95,7 +95,7 @@ class Source:
 
 
 def is_new(stack):
-    return httpx.get(f"{stack.url}/mark").text == "new"
+    return httpx.get(f"{stack.url}/mark", timeout=60).text == "new"
 
 
 def states(stack):

@@ -53,7 +53,9 @@ def test_pruning_spares_the_newest_the_named_and_those_in_use(tmp_path):
     for name in "abcdefgh":
         shelf.tree(name).mkdir(parents=True)
     shelf.point(Pointer("b", "a"))
-    with subprocess.Popen([sys.executable, "-c", "input()", shelf.python("d")], stdin=subprocess.PIPE) as keeper:
+    waiting = [sys.executable, "-uc", "print(); input()", shelf.python("d")]
+    with subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as keeper:
+        keeper.stdout.readline()  # Until it runs, it may show no command line.
         build.prune(shelf)
         keeper.kill()
     assert "".join(sorted(path.name for path in shelf.folder.iterdir() if path.is_dir())) == "abdfgh"

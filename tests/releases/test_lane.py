@@ -108,6 +108,7 @@ def test_a_faulty_candidate_is_stopped_at_the_gate(make_stack, source, path, add
 def test_a_failure_in_production_goes_back_to_what_ran_before_the_checkout_was_pulled(make_stack, source):
     stack = make_stack(REAL="1", PYTHONPATH=source.folder)
     del stack.env["REAL"]
+    until(Shelf(stack.home).serving)  # It names the commit that the server started with.
     source.mark()
     source.commit("Break it", "apps/commands/accept.py", FORGETS_KEYS.format(ONLY_IN_PRODUCTION))
     with busy(stack):
@@ -168,6 +169,7 @@ def test_a_release_that_changed_while_it_was_proved_is_not_activated(make_stack,
 @pytest.mark.thorough
 def test_a_release_that_changed_since_is_not_rolled_back_to(make_stack, source):
     stack = make_stack(PYTHONPATH=source.folder)
+    until(Shelf(stack.home).serving)
     source.mark()
     assert source.ship(stack, gate=False).returncode == 0
     tamper(stack, "replaced")

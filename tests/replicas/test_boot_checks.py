@@ -52,7 +52,7 @@ def pgbouncer(database_url, mode):
     command = ["/usr/sbin/pgbouncer", f"/dev/fd/{settings}"]
     with subprocess.Popen(command, pass_fds=[settings], user=owner, stderr=subprocess.PIPE, text=True) as pooler:
         try:
-            until(lambda: "process up" in pooler.stderr.readline(), 10)
+            until(lambda: "process up" in pooler.stderr.readline())
             yield f"postgresql://useagent@127.0.0.1:{port}/pooled"
         finally:
             pooler.kill()

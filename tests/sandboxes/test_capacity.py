@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from apps.core.ids import new_id
 from apps.sandboxes.fairness import Fairness, Share, Waiting
-from tests.tools import gate, owner_of, workspace
+from tests.tools import gate, owner_of, query, workspace
 from useagent.journeys.stack import until
 from useagent.journeys.user import User
 
@@ -26,6 +26,8 @@ def test_one_place_is_shared_between_organizations_keys_and_threads_and_then_giv
     replies = [greedy.submit("sleep 0.1", thread_id=blocker["thread_id"]) for _ in range(3)]
     flood = [greedy.submit("true") for _ in range(3)]
     late = [(other_key, other_key.submit("true")), (modest, modest.submit("true"))]
+    # The blocker's thread has been told to give way after this run.
+    until(lambda: not query(one_place, "SELECT 1 FROM events_thread WHERE sandbox_id IS NOT NULL"))
     (workspace(one_place, blocker) / "go").touch()
     starts = [greedy.wait(run)["started_at"] for run in flood]
     assert max(who.wait(run)["started_at"] for who, run in late) < min(

@@ -3,7 +3,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.tools import keeper_pid
+from tests.tools import gate, keeper_pid
 
 
 def test_cancel_kills_a_detached_grandchild_that_ignores_sigterm(stack, user):
@@ -21,9 +21,8 @@ def test_cancel_kills_a_detached_grandchild_that_ignores_sigterm(stack, user):
 
 
 def test_a_silent_engine_stalls_with_its_chunk_kept_and_the_reply_works(user):
-    run = user.submit(
-        "say('one'); import time; time.sleep(600)", engine=user.add_puppet(), limits={"silence_seconds": 2}
-    )
+    started = user.run("import time", engine=user.add_puppet())  # An engine's start counts as silence too.
+    run = user.submit("say('one'); time.sleep(600)", thread_id=started["thread_id"], limits={"silence_seconds": 2})
     reply = user.submit("say('two')", thread_id=run["thread_id"], limits={"silence_seconds": 60})
     assert user.wait(run)["failure"]["code"] == "stalled"
     assert user.output(run, "message.delta") == "one"
@@ -74,9 +73,9 @@ def test_unstorable_text_becomes_a_visible_substitute(user):
 
 
 def test_a_background_process_neither_holds_the_run_open_nor_dies_with_it(user):
-    run = user.run("(while :; do echo tick; date +%N > alive; sleep 0.02; done) & echo started")
+    run = user.run("(until [ -e over ]; do echo tick; date +%N > alive; sleep 0.02; done) & echo started")
     assert run["status"] == "completed"
-    assert user.reply(run, "sleep 0.1; rm -f alive; until [ -e alive ]; do sleep 0.02; done")["status"] == "completed"
+    assert user.reply(run, f"sleep 0.1; rm -f alive; {gate('alive')}; touch over")["status"] == "completed"
 
 
 def test_a_prompt_larger_than_one_argument_runs(user):

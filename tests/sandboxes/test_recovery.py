@@ -11,10 +11,6 @@ COUNT_TO_20 = f"echo ran >> marks; seq 5; {gate('go')}; seq 6 20; touch done"
 NUMBERS = "".join(f"{number}\n" for number in range(1, 21))
 
 
-def sealed_journal(stack):
-    return any(b'"type":"seal"' in path.read_bytes() for path in stack.home.glob("keepers/*/journal/*"))
-
-
 @pytest.mark.parametrize("ends", ["after the restart", "before the restart", "and its keeper dies"])
 def test_a_run_keeps_its_output_and_result_through_a_backend_sigkill(stack, user, ends):
     run = user.submit(COUNT_TO_20)
@@ -23,7 +19,8 @@ def test_a_run_keeps_its_output_and_result_through_a_backend_sigkill(stack, user
     stack.kill()
     if ends != "after the restart":
         (folder / "go").touch()
-        until(lambda: sealed_journal(stack))
+        [journal] = stack.home.glob(f"keepers/*/journal/{run['id']}")
+        until(lambda: b'"type":"seal"' in journal.read_bytes())
     if ends == "and its keeper dies":
         os.kill(keeper, signal.SIGKILL)
     stack.start()

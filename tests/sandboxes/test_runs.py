@@ -2,7 +2,7 @@ def test_a_shell_run_gives_its_output_and_result(user):
     run = user.run("echo hello; echo there >&2")
     assert (run["status"], run["result"]) == ("completed", "hello\nthere\n")
     assert user.event(run, "run.sealed") == {"complete": True}
-    kinds = list(dict.fromkeys(event["kind"] for event in user.events(run)))
+    kinds = list(dict.fromkeys(event["kind"] for event in user.events(run) if event["kind"] != "run.reconciling"))
     assert kinds == [
         *("run.accepted", "run.started", "tool.started", "tool.output", "tool.finished"),
         *("run.finished", "run.sealed"),

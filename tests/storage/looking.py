@@ -23,15 +23,14 @@ def wake(stack, duty):
 
 
 def age(stack, run, interval):
-    """Move a thread's whole past back in time."""
-    for table, column, key in (
-        ("events_thread", "active_at", "id"),
-        ("runs_run", "finished_at", "thread_id"),
-        ("storage_checkpoint", "as_of", "thread_id"),
-    ):
-        query(
-            stack, f"UPDATE {table} SET {column} = {column} - %s::interval WHERE {key} = %s", interval, run["thread_id"]
-        )
+    """Move a thread's whole past back in time, in one statement, since retention may look at any moment."""
+    statement = """
+        WITH shift(thread, span) AS (VALUES (%s::uuid, %s::interval)),
+            runs AS (UPDATE runs_run SET finished_at = finished_at - span FROM shift WHERE thread_id = thread),
+            saved AS (UPDATE storage_checkpoint SET as_of = as_of - span FROM shift WHERE thread_id = thread)
+        UPDATE events_thread SET active_at = active_at - span FROM shift WHERE id = thread
+    """
+    query(stack, statement, run["thread_id"], interval)
 
 
 def warnings(user, run):

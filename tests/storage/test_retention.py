@@ -126,10 +126,11 @@ def test_a_thread_is_deleted_while_its_schedule_fires(stack, user):
     path = f"/schedules/{user.post('/schedules', name='rare', **asked)['id']}"
     old = user.post(f"{path}/run")["thread_id"]
     until(lambda: user.get(f"{path}/history")["results"][0]["run_status"])
+    until(lambda: user.log(old)[-1]["kind"] == "run.sealed")  # Sealing would wait for the thread's lock too.
 
     def waiting():
         blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
-        return len(query(stack, blocked))
+        return len(query(stack, f"{blocked} AND wait_event != 'advisory'"))
 
     # The deletion gets the thread's lock first, while the firing has the schedule's and waits for the thread's.
     with ThreadPoolExecutor() as pool, psycopg.connect(stack.database_url) as holder:

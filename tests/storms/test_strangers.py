@@ -5,8 +5,10 @@ import re
 import pytest
 import yaml
 
+from tests.tools import query
 from useagent.journeys.matrix import chosen_cases
 from useagent.journeys.script import shell
+from useagent.journeys.stack import until
 from useagent.journeys.world import open_world
 
 pytestmark = [pytest.mark.journey, pytest.mark.timeout(600)]
@@ -30,6 +32,8 @@ def fill(world):
         "/connections", provider="ours", base_url=f"{world.lab.model.url}/v1", model="m", check=False, default=False
     )
     user.post(f"/threads/{world.run(shell('true'))['thread_id']}/checkpoint?wait=60")
+    owed = "SELECT 1 FROM core_outboxrow UNION SELECT 1 FROM runs_run WHERE sealed_at IS NULL"
+    until(lambda: not query(world.lab.stack, owed), what="the last seals and deliveries")
 
 
 def body_for(path):

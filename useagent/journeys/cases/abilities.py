@@ -6,6 +6,7 @@ import zipfile
 
 from useagent.journeys.matrix import case, expect
 from useagent.journeys.script import call, shell
+from useagent.journeys.stack import until
 from useagent.journeys.user import Json
 from useagent.journeys.world import World
 
@@ -63,6 +64,6 @@ def desktop(world: World) -> None:
     site = world.lab.open_site
     start, stop = (call("desktop_record", action=action) for action in ("start", "stop"))
     run = world.run(call("desktop_open", url=f"{site.url}/seen"), start, call("desktop_screenshot"), stop)
-    expect("/seen" in site.visits, True)
+    until(lambda: "/seen" in site.visits, what="the browser to fetch the page")
     [video] = [content for name, content in _artifacts(world, run).items() if name.endswith(".mp4")]
     expect((video[4:8], b"mdat" in video), (b"ftyp", True))

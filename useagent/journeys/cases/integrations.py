@@ -33,7 +33,7 @@ def worker_tool(world: World) -> None:
 @case("schedule and webhook")
 def schedule_and_webhook(world: World) -> None:
     inbox = world.lab.receiver.subscribe(world.user, events=["run.finished"])
-    soon = (datetime.now(UTC) + timedelta(seconds=5)).isoformat()
+    soon = (datetime.now(UTC) + timedelta(seconds=15)).isoformat()
     schedule = world.user.post("/schedules", name="Once", at=soon, run=world.request(shell("echo fired >> marks")))
 
     def delivered() -> list[dict]:

@@ -56,7 +56,7 @@ def reconnect_replay(world: World) -> None:
 @case("cancel", safe_in_production=True)
 def cancel(world: World) -> None:
     ticking = "setsid sh -c 'trap \"\" TERM; while :; do date +%N > tick; sleep 0.05; done' >/dev/null 2>&1 &"
-    signal = """until [ -e tick ]; do sleep 0.05; done; useagent-tool publish_artifact '{"path": "tick"}'"""
+    signal = """until [ -e tick ]; do sleep 0.05; done; date > up; useagent-tool publish_artifact '{"path": "up"}'"""
     run = world.submit(shell(f"{ticking} {signal}; sleep 600"))
     world.user.event(run, "artifact.published")
     world.user.post(f"/runs/{run['id']}/cancel")
