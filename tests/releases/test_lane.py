@@ -62,6 +62,8 @@ def test_an_upgrade_and_a_rollback_under_load_lose_nothing(make_stack, tmp_path)
         shipped = source.ship(stack)
         assert shipped.returncode == 0, shipped.stdout + shipped.stderr
         assert (is_new(stack), states(stack)) == (True, ["active"])
+    logs = [log for (log,) in query(stack, "SELECT log FROM releases_caseresult")]
+    assert ["POST /api/v1/runs: 201" in log and "on shell: completed" in log for log in logs] == [True] * 7, logs
     assert is_new(stack.restart())
     lasting = owner_of(stack).run("true")
     with busy(stack):

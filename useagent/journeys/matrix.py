@@ -4,12 +4,14 @@ import pkgutil
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 
 from useagent.journeys import cases
+from useagent.journeys.user import User
 from useagent.journeys.world import SIDE_BY_SIDE, World
 
 Walk = Callable[[World], None]
@@ -60,11 +62,14 @@ def walk_all(chosen: list[Case], world: World) -> Iterator[dict[str, Any]]:
 
 
 def _walk(world: World, chosen: Case) -> dict[str, Any]:
-    began, log = time.monotonic(), ""
+    began, trouble = time.monotonic(), ""
+    steps: dict[str, float] = {}  # By their words, so that a poll is listed once.
+    user = User(world.user.url, world.user.key, lambda line: steps.setdefault(line, time.monotonic() - began))
     try:
-        chosen.walk(world)
+        chosen.walk(replace(world, user=user))
     except Exception:
-        log = traceback.format_exc()[-6000:]
+        trouble = traceback.format_exc()[-6000:]
         if world.laboratory:  # It is about to be thrown away.
-            log += f"\nThe end of the server's log:\n{world.lab.stack.log.read_text(errors='replace')[-3000:]}"
-    return {"case": chosen.name, "passed": not log, "seconds": time.monotonic() - began, "log": log}
+            trouble += f"\nThe end of the server's log:\n{world.lab.stack.log.read_text(errors='replace')[-3000:]}"
+    log = "".join(f"{seconds:6.1f} s  {line}\n" for line, seconds in steps.copy().items()) + trouble
+    return {"case": chosen.name, "passed": not trouble, "seconds": time.monotonic() - began, "log": log}

@@ -17,8 +17,9 @@ Json = dict[str, Any]
 
 
 class User:
-    def __init__(self, url: str, key: str) -> None:
-        self.url, self.key = url, key
+    def __init__(self, url: str, key: str, note: Callable[[str], object] = lambda line: None) -> None:
+        """`note` hears of each answer, and of each run's end. It gets no body, since one may hold a key."""
+        self.url, self.key, self._note = url, key, note
         self.headers = {"Authorization": f"Bearer {key}"}
         self.http = httpx.Client(
             base_url=f"{url}/api/v1",
@@ -26,11 +27,13 @@ class User:
             timeout=90,
             trust_env=False,
             verify=url.startswith("https"),
+            event_hooks={"response": [lambda got: note(f"{got.request.method} {got.url.path}: {got.status_code}")]},
         )
 
     def in_new_organization(self) -> Self:
         """The caller must be a superuser."""
-        return type(self)(self.url, self.post("/organizations", name=f"journey-{uuid.uuid4().hex[:12]}")["key"])
+        made = self.post("/organizations", name=f"journey-{uuid.uuid4().hex[:12]}")
+        return type(self)(self.url, made["key"], self._note)
 
     def get(self, path: str, **query: Any) -> Any:
         """It rides out a restart."""
@@ -67,7 +70,9 @@ class User:
             now = self.get(f"/runs/{run['id']}", wait=min(seconds, 20))
             return now if now["finished_at"] else None
 
-        return until(ended, seconds, f"run {run['id']} to end")
+        found = until(ended, seconds, f"run {run['id']} to end")
+        self._note(f"Run {found['id']} on {found['engine']}: {found['status']}")
+        return found
 
     def run(self, prompt: str, **request: Any) -> Json:
         return self.wait(self.submit(prompt, **request))
