@@ -74,7 +74,8 @@ class Uplink:
             await asyncio.sleep(REDIAL_SECONDS / (1 + len(self._config.peers)))
 
     async def _converse(self, socket: ClientConnection) -> None:
-        await _send(socket, {"type": "hello", "holds": list(self._journals)})
+        with suppress(WebSocketException):  # A refusal and the close may be here already, and must still be read.
+            await _send(socket, {"type": "hello", "holds": list(self._journals)})
         joiner, sender = wire.Joiner(), None
         try:
             while True:
