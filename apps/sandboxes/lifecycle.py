@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
@@ -101,10 +101,14 @@ def attach(token: str) -> Sandbox | None:
     with open_batch() as batch:
         log.lock_thread(batch, seen[0][0])
         for sandbox in sql.fetch_models(Sandbox, _ATTACH, digest(token), new_id(), batch.now, batch.now + LINK_LEASE):
-            if (run := run_in(batch, sandbox)) and run.waiting_on == WaitingOn.RECONCILE:
-                state.wait_on(batch, run, run.translator.pop("was_waiting_on", None))
+            _end_reconciling(batch, sandbox)
             return sandbox
     return None
+
+
+def _end_reconciling(batch: Batch, sandbox: Sandbox) -> None:
+    if (run := run_in(batch, sandbox)) and run.waiting_on == WaitingOn.RECONCILE:
+        state.wait_on(batch, run, run.translator.pop("was_waiting_on", None))
 
 
 def detach(sandbox: Sandbox) -> None:
@@ -113,11 +117,16 @@ def detach(sandbox: Sandbox) -> None:
 
 
 def renew(link_ids: list[UUID]) -> None:
+    """It waits for no lock. A link can outlive a pause that outlasts its lease, so some may have been probed."""
     linked = Sandbox.objects.filter(state__in=STANDING, link_id__in=link_ids)
-    with open_batch():
-        free = linked.select_for_update(no_key=True, skip_locked=True).values("id")
-        alive = {"next_probe_at": timezone.now() + LINK_LEASE, "unanswered_since": None, "probes": 0}
-        Sandbox.objects.filter(id__in=free).update(**alive)
+    with open_batch() as batch:
+        probed = {sandbox.thread_id: sandbox for sandbox in linked.exclude(probes=0)}
+        back = log.lock_threads(batch, probed, skip_locked=True)
+        free = linked.filter(Q(probes=0) | Q(thread_id__in=back)).select_for_update(no_key=True, skip_locked=True)
+        alive = {"next_probe_at": batch.now + LINK_LEASE, "unanswered_since": None, "probes": 0}
+        Sandbox.objects.filter(id__in=free.values("id")).update(**alive)
+        for thread_id in back:
+            _end_reconciling(batch, probed[thread_id])
 
 
 def withdraw(batch: Batch, sandbox: Sandbox) -> None:

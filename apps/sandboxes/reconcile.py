@@ -27,6 +27,8 @@ MAX_REPLAYS = 5
 COURTESY = timedelta(seconds=5)
 #: A run fails by deadline only if we were probing just before, and so were there to be dialled.
 ATTENTIVE = timedelta(seconds=10)
+#: A container or a pod may take this long to dial in, with nothing wrong.
+ORDINARY_START = timedelta(seconds=30)
 
 
 def _due() -> QuerySet[Sandbox]:
@@ -110,7 +112,7 @@ def _try_again(batch: Batch, sandbox: Sandbox, run: Run | None, health: Health) 
         next_probe_at=batch.now + timedelta(seconds=pause),
         unanswered_since=sandbox.unanswered_since or batch.now,
     )
-    if run:
+    if run and (sandbox.state != State.STARTING or batch.now - sandbox.created_at > ORDINARY_START):
         _heartbeat(batch, sandbox, run, health)
 
 
