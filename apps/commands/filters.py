@@ -3,14 +3,10 @@ from typing import Any
 import django_filters
 from django.db.models import Q, QuerySet
 
-from apps.core.filters import AnyOf
+from apps.core.filters import AnyId, AnyOf
 from apps.core.problems import Problem, invalid
 from apps.core.rest import parse_json
 from apps.runs.models import Run, Status, WaitingOn
-
-
-class AnyId(django_filters.BaseInFilter, django_filters.UUIDFilter):
-    pass
 
 
 class RunFilter(django_filters.FilterSet):

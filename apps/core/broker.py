@@ -37,6 +37,7 @@ class DutyBroker(Broker):
         return 0
 
     def dequeue(self) -> list[tuple[str, str]]:
+        time.sleep(PACE_SECONDS)
         try:
             self._listen()
             return [(name, _task(name)) for name in NAMES if self._claim(name)]
@@ -46,7 +47,6 @@ class DutyBroker(Broker):
                 self._listener.close()
             self._listener = None
             connection.close()
-            time.sleep(PACE_SECONDS)
             return [("heartbeat", _task("heartbeat"))]
 
     def acknowledge(self, name: str) -> None:
@@ -58,7 +58,6 @@ class DutyBroker(Broker):
         if not self._listener:
             self._listener = psycopg.connect(**connection_parameters())
             self._listener.execute(f"LISTEN {CLUSTER_CHANNEL}")
-        time.sleep(PACE_SECONDS)
         pause = min(0.5, max(0.0, min(self._due.values()) - time.monotonic()))
         for note in self._listener.notifies(timeout=pause, stop_after=1):
             for topic in note.payload.split()[1:]:

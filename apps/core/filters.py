@@ -18,6 +18,10 @@ class AnyOf(django_filters.BaseInFilter, django_filters.ChoiceFilter):
     pass
 
 
+class AnyId(django_filters.BaseInFilter, django_filters.UUIDFilter):
+    pass
+
+
 def refuse_unknown(given: Collection[str], filters: Any) -> None:
     """A filter set may name, in `prefixes`, the beginnings of further names that it reads itself."""
     known = (*getattr(filters, "filters", ()), *PAGING)

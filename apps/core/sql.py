@@ -51,7 +51,7 @@ def fetch_models(model: type[M], statement: str, *parameters: Any, defer: str = 
 
 
 def build(model: type[M], **values: Any) -> M:
-    """`model(**values)` at a fifth of the cost, for `Batch.insert`. A relation is given by its id."""
+    """`model(**values)` without the constructor's overhead, for `Batch.insert`. A relation is given by its id."""
     constants, makers = _defaults(model)
     return _instance(model, constants | {name: make() for name, make in makers if name not in values} | values)
 
