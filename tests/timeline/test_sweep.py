@@ -5,9 +5,12 @@ from django.contrib import admin
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from tests import environment
+from tests.gateway import call
 from tests.timeline import scene
 from tests.timeline.browser import DESKTOP, PHONE, new_page, overflow, serious_findings, sign_in_as_superuser
 from tests.tools import owner_of
+from useagent.journeys.stack import Stack
 
 pytestmark = pytest.mark.journey
 LONG_WORD = "w" * 60
@@ -37,18 +40,30 @@ def hrefs(page, selector):
 
 
 @pytest.fixture(scope="module")
-def staged(shared_stack):
-    """The superuser's first organization, with something on most pages."""
-    user = owner_of(shared_stack.wait_ready() if shared_stack.running else shared_stack.start())
-    failed, waiting = scene.play(user)
-    wide = user.run(
-        f"printf '%0300d' 0 | tee a.txt; useagent-tool publish_artifact '{{\"path\": \"a.txt\"}}' #{LONG_WORD}"
-    )
+def stack(new_database):
+    """Not the shared one: a superuser sees all rows, so the sweep would depend on the tests before it."""
+    with Stack(environment.new_folder("swept"), DATABASE_URL=new_database()) as own:
+        yield own
+    assert "Traceback" not in own.log.read_text()
+
+
+@pytest.fixture(scope="module")
+def staged(stack):
+    """Puts something on most pages of the superuser's organization, and returns runs to look at."""
+    user = owner_of(stack)
     user.put("/secrets/SWEPT", value="not a real secret")
+    user.put("/tools/unpolled", description=LONG_WORD)
+    user.post("/tools/unpolled/tasks", input={})
     user.post("/environments", name=LONG_WORD)
+    user.post("/allowed-hosts", host=f"{LONG_WORD}.invalid")
     user.post("/schedules", name=LONG_WORD, cron="0 9 1 1 *", run={"prompt": LONG_WORD * 3, "engine": "shell"})
-    yield user, [failed, waiting, wide]
-    user.post(f"/runs/{waiting['id']}/cancel")
+    steps = [
+        f"printf '%0300d' 0 | tee a.txt #{LONG_WORD}",
+        call("publish_artifact", path="a.txt"),
+        call("create_workpiece", kind="document", title=LONG_WORD, content=LONG_WORD * 3),
+        call("remember", text=LONG_WORD * 3),
+    ]
+    return [*scene.play(user), user.run("\n".join(steps))]
 
 
 def test_the_checks_do_find_faults(visitor):
@@ -58,8 +73,8 @@ def test_the_checks_do_find_faults(visitor):
     assert [finding.split(":")[0] for finding in serious_findings(visitor)] == ["image-alt"]
 
 
-def test_pages_for_getting_in(visitor, user):
-    found = faults(visitor, "/login") + faults(visitor, user.post("/invites")["url"])
+def test_pages_for_getting_in(visitor, stack):
+    found = faults(visitor, "/login") + faults(visitor, owner_of(stack).post("/invites")["url"])
     found += faults(visitor, "/login/spent", status=410) + faults(visitor, "/nowhere", status=404)
     assert found == []
 
@@ -72,7 +87,7 @@ def test_every_page_of_the_timeline(browser, stack, staged):
         link for link in dict.fromkeys(hrefs(page, ".sidebar a")) if "/admin/" not in link and "/api/" not in link
     ]
     found = []
-    for address in [*linked, *(run["url"] for run in staged[1])]:
+    for address in [*linked, *(run["url"] for run in staged)]:
         found += faults(page, address)
         deeper = [link for link in hrefs(page, "main .page a") if link.startswith(f"{address.rstrip('/')}/")]
         for link in [] if address == f"{stack.url}/" else list(dict.fromkeys(deeper))[:2]:
@@ -87,7 +102,7 @@ def test_every_list_and_form_of_the_admin(browser, stack, staged):
     complaints = []
     page = new_page(browser, stack.url, complaints)
     sign_in_as_superuser(page, stack)
-    run = f"/admin/runs/run/{staged[1][0]['id']}/change/"
+    run = f"/admin/runs/run/{staged[0]['id']}/change/"
     found = faults(page, reverse("admin:index"))
     lists = [reverse(f"admin:{m._meta.app_label}_{m._meta.model_name}_changelist") for m in admin.site._registry]
     in_sidebar = hrefs(page, "#nav-sidebar a")
