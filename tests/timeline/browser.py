@@ -16,6 +16,13 @@ PASSWORD = "correct horse battery"
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 740}
 #: What Chromium itself reports while a server is away, or when it answers with an error status.
 NETWORK_NOISE = re.compile("Failed to load resource|WebSocket connection to")
+#: A person sees no page until its script has run (`blocking="render"`). Playwright would, and would act too early.
+UNSEEN_UNTIL_READY = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("html { visibility: hidden }");
+    document.adoptedStyleSheets = [sheet];
+    addEventListener("DOMContentLoaded", () => (document.adoptedStyleSheets = []));
+}"""
 
 
 @contextmanager
@@ -31,6 +38,7 @@ def new_page(browser, url, complaints, **options):
     """A page with cookies of its own. Its console's errors are added to `complaints`."""
     context = browser.new_context(base_url=url, **{"viewport": DESKTOP, "reduced_motion": "reduce", **options})
     context.set_default_timeout(60_000)
+    context.add_init_script(UNSEEN_UNTIL_READY)
     context.on(
         "console", lambda said: said.type == "error" and complaints.append(f"{said.text} {said.location['url']}")
     )
@@ -59,6 +67,7 @@ def button(page, name):
 
 
 def send(page, prompt):
+    expect(page.locator("[name=send]")).to_be_enabled()
     page.locator("[name=prompt]").fill(prompt)
     page.keyboard.press("Control+Enter")
 

@@ -54,6 +54,21 @@ def test_a_submission_whose_answer_is_lost_makes_one_run_even_across_a_reload(pa
     assert len(user.get("/runs")["results"]) == 1
 
 
+@pytest.mark.parametrize(("path", "label"), [("/memories", "New memory"), ("/workpieces", "Title")])
+def test_a_form_whose_script_is_missing_keeps_its_text_out_of_the_address(page, path, label):
+    page.route("**/*.js", lambda route: route.abort())
+    page.goto(path)
+    field = page.get_by_label(label, exact=True)
+    field.fill("private")
+    leaves = """field => new Promise(resolve => {
+        navigation.onnavigate = () => resolve(true);
+        field.form.requestSubmit();
+        setTimeout(resolve, 200, false);
+    })"""
+    assert not field.evaluate(leaves)
+    expect(field).to_have_value("private")
+
+
 def test_the_composer_sends_attachments_and_keeps_a_refused_draft(page):
     page.locator("[name=files]").set_input_files({"name": "a b.txt", "mimeType": "text/plain", "buffer": b"attached"})
     expect(page.get_by_label("Attachments")).to_contain_text("a b.txt")

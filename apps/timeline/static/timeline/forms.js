@@ -1,4 +1,7 @@
-/** Forms that a script sends to the REST API. */
+/**
+ * Forms that a script sends to the REST API. Each has `method="dialog"`, so that until the script has loaded, a submit
+ * does nothing. Otherwise the browser would put the text in the address and leave the page.
+ */
 
 import { h } from "./dom.js";
 

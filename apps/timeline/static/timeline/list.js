@@ -78,7 +78,7 @@ function shortcut(event) {
   target.focus();
 }
 
-search.value = address.searchParams.get("search") ?? "";
+search.value ||= address.searchParams.get("search") ?? "";
 search.addEventListener("input", () => {
   address.searchParams.set("search", search.value);
   history.replaceState(null, "", address);
