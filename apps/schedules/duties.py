@@ -71,13 +71,14 @@ def _advance(ids: list[UUID]) -> bool:
 def tell_the_schedule(batch: Batch, run: Run) -> None:
     """Through the outbox, because a schedule is locked before a thread and never after."""
     if "schedule_id" in run.metadata:
-        outbox.enqueue(batch, "schedules.run_ended", {"run_id": str(run.id)}, organization_id=run.organization_id)
+        # Not as `run_id`, or the row would be deleted with the thread, and the next firing would be left waiting.
+        outbox.enqueue(batch, "schedules.run_ended", {"ended": str(run.id)}, organization_id=run.organization_id)
 
 
 @outbox.local("schedules.run_ended")
 def count_ended_runs(batch: Batch, rows: list[OutboxRow]) -> None:
-    ended = Firing.objects.filter(run_id__in=[row.payload["run_id"] for row in rows])
-    fire.start(batch, fire.open_lines(batch, fire.lockable().filter(id__in=ended.values("schedule_id"))))
+    freed = fire.lockable().filter(open_run_id__in=[row.payload["ended"] for row in rows])
+    fire.start(batch, fire.open_lines(batch, freed))
 
 
 @duty("schedules.history", every=3600)

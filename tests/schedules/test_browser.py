@@ -28,6 +28,7 @@ def test_a_person_makes_runs_and_pauses_a_schedule(stack, user):
         page.get_by_role("link", name="Leap <day>").click()
         page.get_by_role("button", name="Pause").click()
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
+        page.wait_for_load_state()
         page.set_viewport_size(PHONE)
         assert (serious_findings(page), overflow(page)) == ([], 0)
     assert [each for each in complaints if "status of 400" not in each] == []

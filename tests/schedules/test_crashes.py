@@ -37,9 +37,12 @@ def test_after_an_outage_one_run_catches_up_and_is_not_overlapped(stack, user):
     query(stack, f"{statement} WHERE id = %s", schedule["id"])
     stack.start()
     [started] = until(lambda: user.get("/runs")["results"])
-    for ticks in range(3, 6):
+    # From here the test gives the ticks. A real minute just after one of them would make that one a missed time.
+    user.http.patch(f"/schedules/{schedule['id']}", json={"cron": "0 0 29 2 *"}).raise_for_status()
+    for _ in range(3):
+        before = len(history(user, schedule))
         make_due(stack, schedule, timedelta())
-        until(lambda ticks=ticks: len(history(user, schedule)) >= ticks)
+        until(lambda before=before: len(history(user, schedule)) > before)
     user.post(f"/schedules/{schedule['id']}/pause")
     until(workspace(stack, started).exists)
     (workspace(stack, started) / "go").touch()

@@ -4,12 +4,14 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.utils import timezone
 
 from apps.accounts.membership import remove_member
 from apps.accounts.models import Organization
 from apps.commands import accept
 from apps.core.batch import open_batch
 from apps.core.duties import DUTIES
+from apps.core.models import OutboxRow
 from apps.engines.models import Engine
 from apps.runs import state
 from apps.runs.finalize import finalize
@@ -19,11 +21,13 @@ from tests.factories import MemberFactory
 RUN = {"prompt": "true", "engine": "shell"}
 
 
-def end_runs(status="completed"):
+def end_runs(status="completed", meanwhile=lambda: None):
     failure = {"code": "exit_status", "message": "It broke."} if status == "failed" else None
     with open_batch() as batch:
         for run in state.lock_runs(batch, Run.objects.filter(status__in=OPEN)):
             finalize(batch, run, status, failure=failure)
+    meanwhile()
+    OutboxRow.objects.update(next_try_at=timezone.now())  # The field's default reads the real clock.
     DUTIES["schedules.run_ended"].perform()
 
 
@@ -84,6 +88,15 @@ def test_enqueue_waits_for_the_run_before_up_to_a_bound(api, create, clock, sett
     api.post(f"{schedule}/pause")
     end_runs()
     assert history(api, schedule) == ["completed", "completed", "paused", "too_many_waiting"]
+
+
+def test_a_waiting_time_starts_though_the_thread_before_it_is_deleted_at_once(api, create, clock):
+    schedule = create(overlap="enqueue")
+    clock.tick(minutes=1)
+    clock.tick(minutes=1)
+    first = Run.objects.get()
+    end_runs(meanwhile=lambda: api.delete(f"/api/v1/threads/{first.thread_id}"))
+    assert (history(api, schedule), Run.objects.get().id != first.id) == (["started", "started"], True)
 
 
 def test_interrupt_starts_only_once_the_run_before_has_stopped(api, create, clock):
