@@ -23,6 +23,7 @@ MAX_HEARTBEAT_SECONDS = 2  # Heartbeats are also how a worker learns of a cancel
 _QUEUED = "organization_id = $1 AND name = $2 AND domain = $3 AND status = 'queued' AND pinned_to = ANY($4::text[])"
 _NEXT = f"SELECT ready_at FROM tools_task WHERE {_QUEUED} AND ready_at IS NOT NULL ORDER BY ready_at LIMIT 1"
 _RUNNING = "organization_id = $1 AND name = $2 AND status = 'running'"
+_GIVEN = f"{_RUNNING} AND worker = $3 AND attempts -> -1 ->> 'poll' = $4"
 _LOCK_TOOL = "SELECT 1 FROM tools_tool WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED"
 
 
@@ -114,10 +115,11 @@ def _recent_starts(batch: Batch, tool: Tool) -> list[float]:
 
 
 def _given_before(batch: Batch, poll: Poll) -> list[dict[str, Any]]:
-    where = f"{_RUNNING} AND worker = $3 AND attempts -> -1 ->> 'poll' = $4"
-    given = locks.lock_free_tasks(batch, where, poll.queue.organization_id, poll.queue.name, poll.worker, poll.id)
-    for task in given:
+    asked = (poll.queue.organization_id, poll.queue.name, poll.worker, poll.id)
+    for task in locks.lock_free_tasks(batch, _GIVEN, *asked):
         tasks.extend_lease(batch, task)
+    # Those that are locked too: just after a restart, a run's thread is busy with what its keeper sends.
+    given = sql.fetch_models(Task, f"SELECT {sql.columns(Task)} FROM tools_task WHERE {_GIVEN}", *asked)
     return [_as_sent(task, tasks.tool_of(batch, task)) for task in given]
 
 

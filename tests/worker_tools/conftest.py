@@ -11,7 +11,7 @@ from useagent.journeys.stack import Stack, until
 
 @pytest.fixture(scope="session")
 def shared_stack(new_database):
-    """Like the usual one, but quick to notice a stall."""
+    """Like the usual one, but so quick to notice a stall that a healthy worker on a busy machine can cause one."""
     quick = {"USEAGENT_STALL_SECONDS": 1, "USEAGENT_MONITOR_SECONDS": 0.1, "USEAGENT_MAX_SANDBOXES": 8}
     with Stack(environment.new_folder("tools"), DATABASE_URL=new_database(), **quick) as stack:
         yield stack

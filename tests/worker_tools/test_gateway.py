@@ -1,5 +1,6 @@
 import json
 import threading
+from itertools import groupby
 
 import pytest
 
@@ -33,7 +34,8 @@ def test_a_sandbox_lists_and_calls_tools_and_hears_each_failure(serve, user):
     assert said[3] == "invalid: input.a: 'x' is not of type 'integer'"
     assert all(line.startswith("invalid: The input must be a JSON object") for line in said[4:7])
     assert said[7].startswith("unknown_tool") and "divide" in said[8]
-    updates = [event["data"]["status"] for event in user.events(run, "task.updated")]
+    # A stall that is lifted says `queued` again.
+    updates = [status for status, _ in groupby(event["data"]["status"] for event in user.events(run, "task.updated"))]
     assert updates == ["queued", "running", "completed", "queued", "running", "failed"]
 
 
@@ -79,7 +81,8 @@ def test_a_call_is_one_task_and_gets_its_result_through_two_crashes(user, stack,
     run = user.submit("useagent-tool job")
     until(lambda: tasks_of(user, run))
     taken = by_hand().take("job")
-    assert not armed.exists() and user.get(f"/runs/{run['id']}")["waiting_on"] == "tool"
+    assert not armed.exists()
+    until(lambda: user.get(f"/runs/{run['id']}")["waiting_on"] == "tool")
     stack.restart()
     by_hand().report(taken, outputData={"ok": True})
     assert user.wait(run)["result"] == '{"ok": true}\n'

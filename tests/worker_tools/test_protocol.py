@@ -2,10 +2,13 @@ import json
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import psutil
+import psycopg
 import pytest
 
+from tests.tools import query
 from useagent import ApiError, WorkerStallError, tool
 from useagent.journeys.stack import until
 
@@ -57,9 +60,19 @@ def test_a_worker_that_hung_up_is_given_nothing(user, client, by_hand, stack):
     assert [attempt["worker"] for attempt in task.refresh().attempts] == ["by-hand"]
 
 
+def test_a_poll_sent_again_gets_its_task_though_that_is_locked(user, client, by_hand, stack):
+    user.put("/tools/job")
+    task, worker = client.task("job"), by_hand()
+    given = worker.take("job", pollId="lost")
+    with psycopg.connect(stack.database_url) as holder:
+        holder.execute("SELECT 1 FROM tools_task WHERE id = %s FOR UPDATE", [task.id])
+        assert worker.poll("job", pollId="lost", again="true") == [given]
+
+
 def test_an_unpolled_task_is_flagged_and_then_fails_for_want_of_a_worker(user, client, by_hand):
     user.put("/tools/job")
     by_hand("gone").poll("job", domain="lab")
+    until(lambda: user.get("/workers")["results"])
     task = client.task("job", domain="lab")
     with pytest.raises(WorkerStallError, match=r"tool job in domain lab\. The last was gone") as raised:
         task.wait()
@@ -121,26 +134,30 @@ def test_limits_hold_across_replicas(user, client, by_hand, stack, make_stack):
     workers = [by_hand(f"w{n}", url=(stack, other)[n % 2].url) for n in range(8)]
     user.put("/tools/few", concurrency_limit=3)
     user.put("/tools/slow", rate_limit=4, rate_period_seconds=3600)
+
+    def rush(tool, limit):
+        taken = []
+        while len(taken) < limit:
+            taken += chain(*threads.map(lambda worker: worker.poll(tool, count=2, timeout=1000), workers))
+        return taken
+
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(client.task, ["few", "slow"] * 10))
-        few, slow = (
-            [task for some in threads.map(lambda w, t=t: w.poll(t, count=2, timeout=1000), workers) for task in some]
-            for t in ("few", "slow")
-        )
+        few, slow = rush("few", 3), rush("slow", 4)
     assert (len(few), len(slow)) == (3, 4)
     workers[0].report(few[0]), workers[0].report(slow[0])
     assert workers[1].take("few", count=5) and workers[1].poll("few") == workers[1].poll("slow") == []
 
 
 CONDUCTOR = """
-import time
+import os, time
 from conductor.client.automator.task_handler import TaskHandler
 from conductor.client.context.task_context import TaskInProgress, get_task_context
 from conductor.client.http.models.task_def import TaskDef
 from conductor.client.worker.exception import NonRetryableException
 from conductor.client.worker.worker_task import worker_task
 
-RULES = TaskDef(retry_count=3, retry_delay_seconds=0, retry_logic="LINEAR_BACKOFF", response_timeout_seconds=3)
+RULES = TaskDef(retry_count=3, retry_delay_seconds=0, retry_logic="LINEAR_BACKOFF", response_timeout_seconds=5)
 
 @worker_task("job", register_task_def=True, task_def=RULES, lease_extend_enabled=True, thread_count=3)
 def job(mode: str) -> dict:
@@ -151,7 +168,8 @@ def job(mode: str) -> dict:
         raise NonRetryableException("Never.")
     if mode == "later" and context.get_poll_count() == 1:
         return TaskInProgress(callback_after_seconds=1)
-    time.sleep(6 if mode == "slow" else 0)
+    while mode == "slow" and not os.path.exists("go"):
+        time.sleep(0.05)
     return {"key": context.task.correlation_id, "text": "x" * (3_000_000 if mode == "huge" else 1)}
 
 if __name__ == "__main__":
@@ -162,7 +180,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.journey
-def test_an_unmodified_conductor_python_worker_serves_our_tasks(user, client, spawn, tmp_path):
+def test_an_unmodified_conductor_python_worker_serves_our_tasks(stack, user, client, spawn, tmp_path):
     (tmp_path / "theirs.py").write_text(CONDUCTOR)
     user.put("/tools/job", description="Kept.")
     key = user.post("/keys", name="worker", scopes=["tools:job"])["key"]
@@ -170,7 +188,15 @@ def test_an_unmodified_conductor_python_worker_serves_our_tasks(user, client, sp
     worker = spawn(sys.executable, "theirs.py", CONDUCTOR_SERVER_URL=f"{user.url}/conductor/api", **login)
     try:
         until(lambda: user.get("/tools/job")["retry_policy"] == "linear_backoff")
-        handles = {mode: client.task("job", {"mode": mode}) for mode in ("slow", "flaky", "hopeless", "later", "huge")}
+        slow = client.task("job", {"mode": "slow"})
+        until(lambda: slow.refresh().attempts)
+        # The worker keeps to the lease that it was told, whose last fifth is too short a margin on a busy machine.
+        user.http.patch("/tools/job", json={"response_timeout_seconds": 600})
+        handles = {mode: client.task("job", {"mode": mode}) for mode in ("flaky", "hopeless", "later", "huge")}
+        extended = "SELECT 1 FROM tools_task WHERE id = %s AND heard_at > (attempts -> 0 ->> 'started_at')::timestamptz"
+        until(lambda: query(stack, extended, slow.id))
+        (tmp_path / "go").touch()
+        handles["slow"] = slow
         tasks = {mode: handle.wait(90, raise_on_stall=False) for mode, handle in handles.items()}
     finally:
         family = psutil.Process(worker.pid).children(recursive=True)

@@ -41,11 +41,12 @@ def test_the_schema_comes_from_type_hints_and_the_body_gets_those_types(serve, c
         "description": "How many.",
     }
     what = {"size": "small", "due": "2030-01-02"}
-    task = client.task("order", {"what": what}).wait()
+    task = client.task("order", {"what": what}).wait(raise_on_stall=False)
     assert task.output == {"what": what, "year": 2030, "count": 1, "tags": ["a"], "key": task.id}
     with pytest.raises(ApiError, match=r"input\.what\.size"):
         client.task("order", {"what": {**what, "size": "huge"}})
-    assert "$.what.due" in client.task("order", {"what": {**what, "due": "soon"}}).wait().failure["message"]
+    unfit = client.task("order", {"what": {**what, "due": "soon"}})
+    assert "$.what.due" in unfit.wait(raise_on_stall=False).failure["message"]
 
 
 def test_a_function_that_cannot_be_a_tool_is_refused_where_it_is_marked():
@@ -71,7 +72,7 @@ def test_only_the_server_retries_and_the_key_stays_the_same(serve, user):
 
     async def call():
         async with AsyncClient(user.url, user.key) as client:
-            return await (await client.task("flaky")).wait()
+            return await (await client.task("flaky")).wait(raise_on_stall=False)
 
     serve(flaky)
     task = asyncio.run(call())
@@ -98,7 +99,7 @@ def test_each_way_for_a_body_to_go_wrong_is_named_and_the_worker_goes_on(serve, 
         return ways[way]()
 
     serve(wrong, concurrency=1)
-    tasks = {way: client.task("wrong", {"way": way}).wait() for way in ways}
+    tasks = {way: client.task("wrong", {"way": way}).wait(raise_on_stall=False) for way in ways}
     assert {way: [each["failure"]["code"] for each in task.attempts] for way, task in tasks.items()} == {
         "refuse": ["worker_error"],
         "exit": ["worker_error"] * 2,
@@ -110,13 +111,15 @@ def test_each_way_for_a_body_to_go_wrong_is_named_and_the_worker_goes_on(serve, 
     assert tasks["refuse"].failure == {"code": "terminal_error", "message": "No such account."}
 
 
+@pytest.mark.journey
 def test_a_body_that_works_silently_for_five_leases_has_one_attempt(serve, client):
-    @tool(response_timeout_seconds=0.7, retry_delay_seconds=0)
+    @tool(response_timeout_seconds=3, retry_delay_seconds=0)
     async def quiet():
-        time.sleep(3.6)  # It even blocks its event loop.
+        time.sleep(15.1)  # It even blocks its event loop.
 
     serve(quiet), serve(quiet)
-    assert [attempt["status"] for attempt in client.task("quiet").wait().attempts] == ["completed"]
+    task = client.task("quiet").wait(raise_on_stall=False)
+    assert [attempt["status"] for attempt in task.attempts] == ["completed"]
 
 
 def test_sync_and_async_bodies_learn_of_cancellation(serve, client):
@@ -190,9 +193,11 @@ def gated(spawn, stack, user, client, tmp_path):
     return start
 
 
-def test_a_frozen_workers_late_result_changes_nothing(gated, by_hand, tmp_path):
+def test_a_frozen_workers_late_result_changes_nothing(gated, user, by_hand, tmp_path):
     process, task = gated(lease=1)
     process.send_signal(signal.SIGSTOP)
+    until(lambda: task.refresh().status == "queued")
+    user.http.patch("/tools/job", json={"response_timeout_seconds": 600})
     retry = by_hand("B").take("job")
     by_hand("B").report(retry, outputData="from B")
     settled = task.wait()

@@ -86,5 +86,6 @@ class RunOptions(TypedDict, total=False):
     domain: str | None
     checkpoint: str | None
     stateful: bool | None
+    recall: bool | None
     metadata: Json | None
     limits: dict[str, float] | None
