@@ -1,3 +1,6 @@
+import subprocess
+import threading
+
 import pytest
 
 from tests.desktop.test_desktop import SERVE, recording_of
@@ -9,7 +12,7 @@ pytestmark = pytest.mark.journey
 
 
 def test_opencode_uses_every_tool_over_mcp_and_its_calls_outlast_a_backend_sigkill(stack, user, tmp_path):
-    killed = []
+    spawned, killed = threading.Event(), threading.Event()
     with ScriptedModel() as model:
         engine = model.connect(user, "opencode")
         child = model.script(shell("cat seed"), recall(r"grown-\d+"))
@@ -21,7 +24,7 @@ def test_opencode_uses_every_tool_over_mcp_and_its_calls_outlast_a_backend_sigki
             call("remember", text="The seed is in /workspace/seed", scope="organization"),
             call("create_workpiece", kind="spreadsheet", title="Seeds", content=[["seed", 42]]),
             call("spawn_children", prompts=[child], max_cost_usd=5),
-            wait(lambda: killed),
+            wait(lambda: spawned.set() or killed.is_set()),
             call("publish_artifact", path="seed"),
             call("recall", query="where is the seed"),
             call("wait_for_children"),
@@ -29,18 +32,14 @@ def test_opencode_uses_every_tool_over_mcp_and_its_calls_outlast_a_backend_sigki
             recall(r"grown-\d+"),
         )
         run = user.submit(prompt, engine=engine)
-        user.event(run, "child.started")
+        assert spawned.wait(180)
         stack.kill()
-        killed.append(True)
-        until(lambda: any("publish_artifact" in each for each in journal_of(stack) if '"type":"call"' in each))
+        killed.set()
+        [journal] = stack.home.glob(f"keepers/*/journal/{run['id']}")
+        until(lambda: not subprocess.call(["grep", "-rqs", '"type":"call".*publish_artifact', journal]))
         stack.start()
         assert user.wait(run, 200)["result"] == "The child said grown-42"
     counted = ("memory.remembered", "workpiece.revised", "child.started", "child.finished", "memory.recalled")
     assert [len(user.events(run, kind)) for kind in counted] == [1] * 5
     assert [each["data"]["name"] for each in user.events(run, "artifact.published")] == ["seed", "recording.mp4"]
     recording_of(user, run, tmp_path)
-
-
-def journal_of(stack):
-    files = (path for path in stack.home.glob("keepers/*/journal/**/*") if path.is_file())
-    return [line for path in files for line in path.read_text(errors="replace").splitlines()]
