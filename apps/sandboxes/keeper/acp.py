@@ -129,7 +129,7 @@ class Acp:
                     await rpc.request(f"session/{way}", {"sessionId": earlier["id"], **place})
                     return earlier["id"]
                 except Refusal as refusal:
-                    self._hear_noise(f"session/{way} failed: {refusal}\n")
+                    self._hear_noise(f"session/{way} failed: {refusal}\n", "stdout")
         session = str((await rpc.request("session/new", place)).get("sessionId"))
         self._keeper.notes.write("session", {"engine": name, "id": session})
         if earlier:
@@ -165,9 +165,9 @@ class Acp:
         elif tool_id in self._described:
             self._described[tool_id] |= {name: update[name] for name in DESCRIBING if update.get(name)}
 
-    def _hear_noise(self, text: str) -> None:
+    def _hear_noise(self, text: str, pipe: str) -> None:
         if self._turn:
-            self._turn.record({"type": "stderr", "text": text})
+            self._turn.record({"type": "stderr", "pipe": pipe, "text": text})
 
     async def _answer(self, turn: Turn | None, request: Message) -> None:
         assert self._rpc

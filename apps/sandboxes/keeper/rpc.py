@@ -32,10 +32,10 @@ class Rpc:
         *,
         max_line: float,
         on_message: Callable[[Message], None],
-        on_noise: Callable[[str], None],
+        on_noise: Callable[[str, str], None],
         room: Callable[[], Awaitable[None]],
     ) -> None:
-        """`on_noise` gets stderr, and lines that are not messages. `room` is awaited after each read."""
+        """`on_noise` gets stderr, and lines that are not messages, with the pipe. `room` is awaited after each read."""
         self.process, self.max_line = process, max_line
         self._on_message, self._on_noise, self._room = on_message, on_noise, room
         self._ids = itertools.count(1)
@@ -97,7 +97,7 @@ class Rpc:
         assert self.process.stderr
         async for text in self.process.stderr.text():
             self._last_words = (self._last_words + text)[-STDERR_KEPT:]
-            self._on_noise(text)
+            self._on_noise(text, "stderr")
             await self._room()
 
     def _handle(self, line: str) -> None:
@@ -108,7 +108,7 @@ class Rpc:
             self._on_message(message)
         except (ValueError, RecursionError):
             if line.strip():
-                self._on_noise(line + "\n")
+                self._on_noise(line + "\n", "stdout")
             return
         request_id = message.get("id")
         if "method" not in message and isinstance(request_id, int) and request_id in self._waiting:

@@ -29,6 +29,7 @@ class Uplink:
         self._held: Journal | None = None
         self._next_beat: asyncio.TimerHandle | None = None
         self.heard_at = time.monotonic()
+        self.linked = False
 
     @property
     def away(self) -> bool:
@@ -65,10 +66,11 @@ class Uplink:
                 dialling = connect(
                     address, additional_headers=headers, proxy=None, compression=None, ping_interval=None
                 )
-                socket = await dialling
+                socket, self.linked = await dialling, True
                 try:
                     await self._converse(socket)
                 finally:
+                    self.linked = False
                     socket.transport.abort()
             self._config.move_on()
             await asyncio.sleep(REDIAL_SECONDS / (1 + len(self._config.peers)))
