@@ -1,9 +1,11 @@
 """Checks input against a JSON Schema that somebody else wrote."""
 
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
+
+import msgspec
 
 from apps.core.problems import invalid
 from apps.core.text import clip
@@ -21,14 +23,19 @@ def _jsonschema() -> Any:
     return import_module("jsonschema")
 
 
-def check_input(schema: dict[str, Any], value: Any) -> None:
+@lru_cache(256)
+def _validator(encoded: bytes) -> Any:
+    """Kept, because making one takes three times as long as checking a small input."""
     from referencing import Registry
 
-    jsonschema = _jsonschema()
+    schema = msgspec.json.decode(encoded)
     # With no registry given, jsonschema would fetch any URL that a `$ref` names.
-    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
+    return _jsonschema().validators.validator_for(schema)(schema, registry=Registry())
+
+
+def check_input(schema: dict[str, Any], value: Any) -> None:
     try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+        error = _jsonschema().exceptions.best_match(_validator(msgspec.json.encode(schema)).iter_errors(value))
     except TimeoutError:
         raise invalid("input", "One of the schema's patterns takes too long on this input.") from None
     if error:
