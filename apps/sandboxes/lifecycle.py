@@ -99,7 +99,7 @@ def attach(token: str) -> Sandbox | None:
     if not (seen := sql.fetch(_THREAD_OF_TOKEN, digest(token))):
         return None
     with open_batch() as batch:
-        log.lock_thread(batch, seen[0][0])
+        log.lock_threads(batch, [seen[0][0]])  # If it has just been deleted, its sandbox has ended.
         for sandbox in sql.fetch_models(Sandbox, _ATTACH, digest(token), new_id(), batch.now, batch.now + LINK_LEASE):
             _end_reconciling(batch, sandbox)
             return sandbox

@@ -1,9 +1,11 @@
 """Looks into sandboxes that have no live link, until each is back, adopted, or failed by name."""
 
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -59,7 +61,7 @@ def reconcile(seen: Sandbox) -> None:
     if ours and health == Health.ALIVE and (seen.state == State.STOPPING or _overdue(seen)):
         health = _kill(seen)
     crash_point("reconcile.after_probe")
-    with open_batch() as batch:
+    with suppress(ObjectDoesNotExist), open_batch() as batch:  # Its thread may have been deleted or paused meanwhile.
         sandbox = lifecycle.lock(batch, seen)
         # It has dialled in, or somebody else has dealt with it, since the probe.
         if (sandbox.state, sandbox.next_probe_at) != (seen.state, seen.next_probe_at):
@@ -75,7 +77,7 @@ def reconcile(seen: Sandbox) -> None:
 
 def let_go(seen: Sandbox) -> None:
     """Its keeper reports that its sandbox is dead and that it has nothing more to send."""
-    with open_batch() as batch:
+    with suppress(ObjectDoesNotExist), open_batch() as batch:
         sandbox = lifecycle.lock(batch, seen)
         if sandbox.state in (State.ADOPTING, State.STOPPING):
             run = lifecycle.run_in(batch, sandbox)
