@@ -45,9 +45,10 @@ def test_the_form_says_why_it_cannot_ship(superuser, shelf, source):
     assert "no earlier release" in superuser.post(f"{LIST}roll-back/", follow=True).text
 
 
-def test_a_failed_cases_log_stays_text(superuser):
+@pytest.mark.parametrize("passed", [True, False])
+def test_a_cases_log_is_shown_and_stays_text(superuser, passed):
     release = Release.objects.create(commit="abc", subject="<b>subject</b>")
-    CaseResult.objects.create(release=release, column="codex", case="cancel", passed=False, seconds=2, log="<b>log</b>")
+    CaseResult.objects.create(release=release, column="codex", case="cancel", passed=passed, seconds=2, log="<b>log")
     page = superuser.get(f"{LIST}{release.id}/change/").text
     assert ("&lt;b&gt;log" in page, "<b>" in page) == (True, False)
 
