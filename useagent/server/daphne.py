@@ -111,6 +111,7 @@ class Server(server.Server):
             loop.add_signal_handler(number, lambda pause: self._tasks.add(loop.create_task(self._drain(pause))), linger)
 
     def _connect(self) -> Transport:
+        self._asked_at = time.monotonic()  # A drain must wait for its first request.
         channel = HTTPChannel()
         channel.factory, channel.requestFactory, channel.timeOut = self.http_factory, Request, self.http_factory.timeOut
         return Transport(channel)

@@ -46,7 +46,8 @@ class Postgres:
             # The last server may still be shutting down, and then this one exits at once.
             if not self.process or self.process.poll() is not None:
                 time.sleep(0.1 if tries else 0)
-                self.process, tries = self._run(self._data, "postgres", *options), tries + 1
+                tries = 1 if self._postmaster() else tries + 1  # Its last checkpoint may take long.
+                self.process = self._run(self._data, "postgres", *options)
             with suppress(psycopg.OperationalError), psycopg.connect(self.url):
                 if self._postmaster() == self.process.pid:
                     return
