@@ -200,7 +200,12 @@ LOGGING = {
     "formatters": {"line": {"()": "apps.operations.logs.formatter", "name": env.str("USEAGENT_LOG_FORMAT", "text")}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": env.str("USEAGENT_LOG_LEVEL", "WARNING").upper()},
-    "loggers": {"django.request": {"level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},
+    "filters": {"host": {"()": "apps.operations.logs.UnknownHost"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "django.security.DisallowedHost": {"filters": ["host"]},
+        "psycopg.pool": {"level": "ERROR"},
+    },
 }
 
 # An app keeps the settings that only it needs in its own `settings.py`.

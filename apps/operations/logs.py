@@ -27,6 +27,15 @@ class Json(logging.Formatter):
         return json.dumps({**line, **_fields(record), **trace}, default=str)
 
 
+class UnknownHost(logging.Filter):
+    """Django would log a traceback, and name a setting that an operator cannot reach."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg = record.getMessage().replace("ALLOWED_HOSTS", "USEAGENT_ALLOWED_HOSTS")
+        record.args = record.exc_info = None
+        return True
+
+
 def formatter(name: str) -> logging.Formatter:
     if chosen := {"": Text, "text": Text, "json": Json}.get(name.strip().lower()):
         return chosen()

@@ -125,3 +125,8 @@ def test_text_logs_have_the_same_fields_and_another_format_is_refused():
     assert logs.formatter("text").format(record).endswith("Run ended run_id=r")
     with pytest.raises(SetupError, match="text or json"):
         logs.formatter("xml")
+
+
+def test_an_unknown_host_is_one_log_line_with_the_fix(db, client, caplog):
+    assert client.get("/login", headers={"Host": "other.test"}).status_code == 400
+    assert caplog.text.endswith("add 'other.test' to USEAGENT_ALLOWED_HOSTS.\n")
