@@ -79,25 +79,28 @@ def test_runs_recover_while_postgresql_restarts(make_stack):
 
 @pytest.mark.journey
 def test_a_frozen_keeper_shows_heartbeats_and_fails_at_the_deadline(make_stack):
-    stack = make_stack(USEAGENT_RECOVERY_DEADLINE=2)
+    stack = make_stack(USEAGENT_RECOVERY_DEADLINE=62)
     user = owner_of(stack)
     run = user.submit("echo begun; sleep 600")
     user.wait_for_output(run, "begun")
     os.kill(keeper_pid(stack, run), signal.SIGSTOP)
     assert user.event(run, "run.reconciling")["keeper"] == "alive"
+    # The minute is skipped here. A deadline of seconds would also cut off a keeper that is slow to start.
+    query(stack, "UPDATE sandboxes_sandbox SET unanswered_since = unanswered_since - interval '1 minute'")
     assert user.wait(run)["failure"]["code"] == "recovery_deadline"
     assert user.reply(run, "echo again")["result"] == "again\n"
 
 
 @pytest.mark.journey
 def test_a_sandbox_whose_death_cannot_be_confirmed_loses_its_workspace_and_is_refused(make_stack):
-    stack = make_stack(USEAGENT_RECOVERY_DEADLINE=1)
+    stack = make_stack(USEAGENT_RECOVERY_DEADLINE=61)
     user = owner_of(stack)
     run = user.submit("touch old; echo begun; sleep 600")
     user.wait_for_output(run, "begun")
     keeper = keeper_pid(stack, run)
     os.kill(keeper, signal.SIGSTOP)
-    query(stack, "UPDATE sandboxes_sandbox SET machine = 'far', link_id = NULL, next_probe_at = now() - interval '9s'")
+    overdue = "unanswered_since = now() - interval '61s', last_probe_at = now(), next_probe_at = now() - interval '9s'"
+    query(stack, f"UPDATE sandboxes_sandbox SET machine = 'far', link_id = NULL, {overdue}")
     assert user.wait(run)["failure"]["code"] == "recovery_deadline"
     assert user.event(run, "warning")["code"] == "workspace_abandoned"
     os.kill(keeper, signal.SIGCONT)
