@@ -20,6 +20,13 @@ NO_KEY = "held-by-the-keeper"
 TOOL_SECONDS = 7 * 86_400
 #: An engine spends a model call on a title for any session that has none.
 _NAME_IT = ["session/set_title", {"title": "UseAgent thread"}]
+#: OpenCode passes prompts and answers to a server of its own, and does not send one again if that server closes the
+#: idle connection just then. With this loaded first, the server closes none.
+_KEEP_CONNECTIONS = """
+    delete process.env.BUN_INSPECT_PRELOAD;
+    const server = require("node:http").Server.prototype, listen = server.listen;
+    server.listen = function (...given) { this.keepAliveTimeout = 0; return listen.apply(this, given); };
+"""
 ANY_API = ("compatible", "anthropic", "openai", "google")
 Start = dict[str, Any]
 
@@ -90,14 +97,15 @@ def _opencode(modules: str, model: str, api: str) -> Start:
     asked = allowed | dict.fromkeys(("bash", "edit", "webfetch", "useagent_*"), "ask") | {"task": "deny"}
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in off}
-    command = [f"{modules}/opencode-{LINUX}/bin/opencode", "acp"]
+    preload = ".config/opencode/keep-connections.cjs"
+    env |= {"OPENCODE_PURE": "1", "BUN_INSPECT_PRELOAD": f"{inside.HOME}/{preload}"}
+    command = _prepared([f"{modules}/opencode-{LINUX}/bin/opencode", "acp"], preload, _KEEP_CONNECTIONS)
     # It fetches its plugin kit from npm unless that seems installed, and waits a minute for a killed process's locks.
     lock = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
     tidy = "mkdir -p ~/.config/opencode/node_modules && rm -rf ~/.local/state/opencode/locks"
     return {
         "command": _prepared(command, ".config/opencode/package-lock.json", lock, first=tidy),
-        "env": {**env, "OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
-        # Only when it must ask: on a busy machine it can lose the answer, and then waits for ever.
+        "env": {**env, "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
         "asking_env": {"OPENCODE_CONFIG_CONTENT": json.dumps(config | {"permission": asked})},
         "setup": [_choose(f"relay/{model}")],
     }

@@ -37,7 +37,7 @@ def test_work_goes_on_through_a_backend_sigkill_and_is_done_once(stack, user, mo
         plan("Run it", "Edit it"),
         shell(f"echo once >> count; echo old > a.txt; {gate('go')}; echo ran; exit 3"),
         edit("a.txt", "old", "new"),
-        shell("env > env.txt; cp -r ~ home; touch edited"),
+        shell("env > env.txt; cp -r ~ home; curl -si 127.0.0.1:4096/global/health > served.txt; touch edited"),
         call("publish_artifact", path="a.txt"),
         say("Published "),
         recall(r"7aa7a535"),  # The start of the file's checksum, which only the tool's result has.
@@ -70,7 +70,10 @@ def test_work_goes_on_through_a_backend_sigkill_and_is_done_once(stack, user, mo
 
     assert run["usage"]["total_tokens"] == 1050 * len(model.requests_for(prompt))
     assert (run["usage"]["cost_usd"] is None) == (engine == "opencode")
-    assert "HOME=/home/agent" in (folder / "env.txt").read_text()
+    environment, served = ((folder / name).read_text() for name in ("env.txt", "served.txt"))
+    assert "HOME=/home/agent" in environment and "PRELOAD" not in environment
+    # OpenCode's own server must not close an idle connection: an answer that is on its way would be lost.
+    assert ("200 OK" in served, "timeout=" in served) == (engine == "opencode", False)
     assert not [file for file in folder.rglob("*") if file.is_file() and model.key.encode() in file.read_bytes()]
 
 
