@@ -6,7 +6,7 @@ Each engine tells of a tool call in its own way. All become `tool.started`, `too
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from apps.core import kinds
@@ -174,13 +174,18 @@ def _lines(text: str) -> list[str]:
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     """Only the part between the first and last difference is matched, so a small edit to a large file is quick."""
-    head = max(0, _shared(old, new) - CONTEXT_LINES)
-    tail = max(0, _shared(old[head:][::-1], new[head:][::-1]) - CONTEXT_LINES)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    groups: Any = [[("replace", 0, len(old), 0, len(new))]]
-    if max(len(old), len(new)) <= MATCHED_LINES:
-        groups = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES)
-    for group in groups:
+    first = _shared(old, new)
+    last = _shared(old[first:][::-1], new[first:][::-1])
+    # Numbers stand in for lines that may not be matched freely. So the context stays at the ends, where git needs it.
+    before, after = range(min(first, CONTEXT_LINES)), range(-min(last, CONTEXT_LINES), 0)
+    was: Sequence[object] = old[first : len(old) - last]
+    now: Sequence[object] = new[first : len(new) - last]
+    if max(len(was), len(now)) > MATCHED_LINES:
+        was, now = ["old"] * len(was), ["new"] * len(now)
+    matcher = difflib.SequenceMatcher(None, [*before, *was, *after], [*before, *now, *after])
+    head = first - len(before)
+    old, new = old[head:], new[head:]
+    for group in matcher.get_grouped_opcodes(CONTEXT_LINES):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
         yield f"@@ -{_span(head + old_start, old_end - old_start)} +{_span(head + new_start, new_end - new_start)} @@"
         for tag, old_from, old_to, new_from, new_to in group:

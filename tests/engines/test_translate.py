@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apps.engines.translate import finish, translate
@@ -67,6 +67,8 @@ FILES = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "d\x0ce\n"]), max
 
 
 @given(FILES, FILES)
+@example("a\na\na\nb\nc\nd\ne\n", "a\na\na\na\nb\nc\nd\ne\n")
+@example("a\n" * 6, "b\n" + "a\n" * 7)
 def test_a_diff_turns_the_old_text_into_the_new(tmp_path_factory, old, new):
     [_, (_, changed), _] = events(frame("tool_call", status="completed", content=change(old, new)))
     file = tmp_path_factory.mktemp("diff") / "a"
