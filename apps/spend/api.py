@@ -1,12 +1,9 @@
 """REST: what the organization has spent, and its daily budget."""
 
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Sum
-from django.db.models.functions import TruncDate
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -19,7 +16,7 @@ from apps.accounts.viewsets import ScopedViewSet
 from apps.core.problems import invalid
 from apps.core.rest import Strict, StrictModel, checked
 from apps.core.router import router
-from apps.spend.budget import TOTALS, midnight, today
+from apps.spend.budget import last_days, today
 from apps.spend.models import Budget, Charge
 
 
@@ -53,10 +50,8 @@ class SpendViewSet(ScopedViewSet):
     @extend_schema(parameters=[DaysQuery])
     def list(self, request: Request) -> Response:
         """UTC days with any model call, newest first."""
-        since = midnight() - timedelta(days=checked(DaysQuery, request.query_params)["days"] - 1)
-        days = self.get_queryset().filter(created_at__gte=since).values(day=TruncDate("created_at"))
-        totals = days.annotate(calls=Count("*"), total_tokens=Sum("tokens"), **TOTALS).order_by("-day")
-        return Response({"results": DaySerializer(totals, many=True).data, "next": None})
+        days = last_days(self.actor.organization_id, checked(DaysQuery, request.query_params)["days"])
+        return Response({"results": DaySerializer(days, many=True).data, "next": None})
 
     @action(detail=False, serializer_class=BudgetSerializer)
     def budget(self, request: Request) -> Response:

@@ -1,12 +1,11 @@
 """What an organization may spend in a UTC day, and what it has spent."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q, Sum
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
@@ -24,17 +23,17 @@ from apps.sandboxes.grants import grant
 from apps.sandboxes.instructions import tell
 from apps.spend.models import Budget, Charge
 
-TOTALS = {
-    "usd": Sum("cost_usd", default=0),
-    "unpriced_tokens": Sum("tokens", filter=Q(cost_usd=None), default=0),
-}
-# `TOTALS` with the budget, prepared: a run asks as it is accepted, and again before its prompt.
-_TODAY = """
+_SPENT = "coalesce(sum(cost_usd), 0), coalesce(sum(tokens) FILTER (WHERE cost_usd IS NULL), 0)::bigint"
+_CHARGES = "spend_charge WHERE organization_id = $1 AND created_at >= $2"
+_TODAY = f"""
     SELECT spent.*, own.daily_usd, own.daily_tokens FROM (
-        SELECT coalesce(sum(cost_usd), 0), coalesce(sum(tokens) FILTER (WHERE cost_usd IS NULL), 0)::bigint
-        FROM spend_charge WHERE organization_id = $1 AND created_at >= $2
-            AND ($3::uuid IS NULL OR run_id IS DISTINCT FROM $3)
+        SELECT {_SPENT} FROM {_CHARGES} AND ($3::uuid IS NULL OR run_id IS DISTINCT FROM $3)
     ) spent LEFT JOIN spend_budget own ON own.organization_id = $1
+"""
+_EARLIER = f"SELECT {_SPENT} FROM {_CHARGES} AND created_at < $3 AND run_id = $4"
+_BY_DAY = f"""
+    SELECT (created_at AT TIME ZONE 'UTC')::date, count(*), sum(tokens)::bigint, {_SPENT}
+    FROM {_CHARGES} GROUP BY 1 ORDER BY 1 DESC
 """
 grant(Budget, "SELECT")
 grant(Charge, "SELECT")
@@ -72,6 +71,11 @@ def today(organization_id: UUID, *, without_run: UUID | None = None) -> Day:
     return Day(usd, tokens, _lower(daily_usd, settings.MAX_DAILY_USD), _lower(daily_tokens, settings.MAX_DAILY_TOKENS))
 
 
+def last_days(organization_id: UUID, count: int) -> list[dict[str, Any]]:
+    rows = sql.fetch(_BY_DAY, organization_id, midnight() - timedelta(days=count - 1))
+    return [dict(zip(("day", "calls", "total_tokens", "usd", "unpriced_tokens"), row, strict=True)) for row in rows]
+
+
 def _lower(own: Any, operators: Any) -> Any:
     return operators if own is None else min(own, operators)
 
@@ -96,7 +100,7 @@ def say_what_is_left(run: Run) -> Iterator[dict[str, Any]]:
     """Others spend, owners change the budget, and days end. The keeper counts the run's own spend, from its start."""
     if run.usage:
         day = today(run.organization_id, without_run=run.id)
-        own = Charge.objects.filter(organization_id=run.organization_id, run_id=run.id)
-        earlier = own.filter(created_at__gte=run.created_at, created_at__lt=midnight()).aggregate(**TOTALS)
-        day = day._replace(**{name: getattr(day, name) - spent for name, spent in earlier.items()})
+        if run.created_at < midnight():
+            [(usd, tokens)] = sql.fetch(_EARLIER, run.organization_id, run.created_at, midnight(), run.id)
+            day = day._replace(usd=day.usd - usd, unpriced_tokens=day.unpriced_tokens - tokens)
         yield {"feature": "model", "left": day.left}
