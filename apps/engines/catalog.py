@@ -134,6 +134,7 @@ def _codex(modules: str, model: str, api: str) -> Start:
         "model_providers.relay.wire_api": "responses",
         "mcp_servers.useagent.url": MCP_URL,
         "mcp_servers.useagent.required": True,
+        "mcp_servers.useagent.startup_timeout_sec": TOOL_SECONDS,
         "mcp_servers.useagent.tool_timeout_sec": TOOL_SECONDS,
         "tools.update_plan.enabled": True,
         **dict.fromkeys(("check_for_update_on_startup", "analytics.enabled", "feedback.enabled"), False),
