@@ -84,8 +84,9 @@ def test_a_secret_split_anywhere_is_masked_in_every_kind_of_stream(cut):
     assert texts(through(say(head), noise, say(rest)), "message.delta") == f"<{MASK}>"
     assert texts(through(START, output(head), output(head + rest, "completed")), "tool.output") == f"<{MASK}>"
     assert texts(through(START, output(head), output(rest, "completed")), "tool.output") == f"<{MASK}>"
-    errors = through(*({"type": "stderr", "text": text} for text in (head, rest)))
-    assert "".join(frame.get("text", "") for frame in errors) == f"<{MASK}>"
+    pipes = (("stderr", head), ("stdout", "not JSON\n"), ("stderr", rest))
+    errors = through(*({"type": "stderr", "pipe": pipe, "text": text} for pipe, text in pipes))
+    assert "".join(frame["text"] for frame in errors if frame.get("pipe") == "stderr") == f"<{MASK}>"
     metas = [{"terminal_output_delta": {"data": text}} for text in (head, rest)]
     *deltas, _ = through(*(update("tool_call_update", toolCallId="t", _meta=meta) for meta in metas))
     sent = [frame["message"]["params"]["update"]["_meta"]["terminal_output_delta"]["data"] for frame in deltas]

@@ -160,8 +160,9 @@ def _finished(update: dict[str, Any]) -> bool:
 def _chunks(frame: Frame) -> Iterator[Chunk]:
     """The texts in a frame that continue earlier ones."""
     match frame:
-        case {"type": "stderr", "text": str()}:
-            yield ("stderr", ""), frame, "text", lambda text: {"type": "stderr", "text": text}
+        case {"type": "stderr", "text": str(), **others}:
+            name = ("stderr", str(others.get("pipe")))
+            yield name, frame, "text", lambda text: {"type": "stderr", **others, "text": text}
         case {"type": "event", "kind": kind, "data": {"text": str(), **rest} as data} if kind in kinds.STREAMED:
             name = (kind, str(data.get("tool_id")))
             yield name, data, "text", lambda text: {"type": "event", "kind": kind, "data": {**rest, "text": text}}
