@@ -64,11 +64,15 @@ def test_an_answer_that_is_cut_off_can_be_sent_again(stack, user, point):
     assert (user.wait(run)["status"], executions(stack, run)) == ("completed", 1)
 
 
-def test_an_unanswered_approval_is_waiting_not_stalled_and_is_denied_at_its_expiry(user):
+def test_an_unanswered_approval_is_waiting_not_stalled_and_is_denied_at_its_expiry(stack, user):
     warm = user.run("pass", engine=user.add_puppet())
-    limits = {"silence_seconds": 2, "tool_seconds": 2, "approval_seconds": 4}
+    limits = {"silence_seconds": 5, "tool_seconds": 5, "approval_seconds": 606}
     run = user.submit("say(str(ask('deploy')))", thread_id=warm["thread_id"], approvals="ask", limits=limits)
     until(lambda: user.get(f"/runs/{run['id']}")["waiting_on"] == "approval")
+    # Only now that the wait has been seen is it cut to six seconds, which outlasts both limits.
+    query(
+        stack, "UPDATE approvals_approval SET expires_at = expires_at - interval '600 s' WHERE run_id = %s", run["id"]
+    )
     ended = user.wait(run)
     assert (ended["status"], ended["result"]) == ("completed", "False")
     resolved = user.event(run, "approval.resolved")

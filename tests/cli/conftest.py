@@ -1,6 +1,7 @@
 import os
 import pty
 import select
+import signal
 import subprocess
 from contextlib import ExitStack
 
@@ -39,7 +40,7 @@ class Terminal:
             return self._shown.count(text.encode()) >= times
 
         until(look, 90, f"{text!r} on the terminal")
-        return self._shown.decode()
+        return self._shown.decode(errors="replace")
 
     def type(self, text):
         os.write(self._screen, text.encode())
@@ -52,7 +53,10 @@ def terminal(stack, login):
     def start(*arguments):
         screen, line = pty.openpty()
         process = subprocess.Popen(
-            [*stack.command, *arguments], env=stack.env | login, stdin=line, stdout=line, stderr=line
+            [*stack.command, *arguments],
+            env=stack.env | login,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), line),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits it ignored.
         )
         for action in (lambda: os.close(screen), lambda: os.close(line), process.wait, process.kill):
             cleanup.callback(action)

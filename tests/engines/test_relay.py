@@ -4,9 +4,9 @@ import pytest
 
 from tests.engines.caller import add_caller, warnings
 from tests.tools import gate, query, workspace
-from useagent.journeys.model import MISSING_MODEL, ScriptedModel
+from useagent.journeys.model import MISSING_MODEL
 from useagent.journeys.script import cut, fail, say, wait
-from useagent.journeys.stack import until
+from useagent.journeys.stack import free_port, until
 
 
 def test_the_relay_swaps_in_the_key_and_passes_on_no_other_credential(user, model):
@@ -73,9 +73,8 @@ def test_a_short_outage_is_waited_out_with_a_warning(user, model):
     assert ["HTTP 529: Overloaded" in warning["message"] for warning in warnings(user, run)] == [True]
 
 
-def test_a_provider_that_is_gone_is_named(user):
-    with ScriptedModel() as gone:
-        engine = add_caller(user, gone, retry_seconds=0)
+def test_a_provider_that_is_gone_is_named(user, model):
+    engine = add_caller(user, model, base_url=f"http://127.0.0.1:{free_port()}/v1", retry_seconds=0)
     failure = user.run("chat()", engine=engine)["failure"]
     assert (failure["code"], "scripted could not be reached" in failure["message"]) == ("model_unavailable", True)
 

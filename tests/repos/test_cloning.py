@@ -1,4 +1,5 @@
 import base64
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,11 @@ from useagent.journeys.forge import Forge
 from useagent.journeys.loopback import Reply
 
 
+def files_with(stack, text):
+    """Journals and keepers' folders are deleted meanwhile, which grep passes over."""
+    return subprocess.run(["grep", "-rlF", text, "workspaces", "keepers"], cwd=stack.home, capture_output=True).stdout
+
+
 def test_the_agent_can_commit_and_fetch_but_never_has_the_token(stack, user, forge, repo):
     first = completed(
         user.run("cat a.txt; git commit -qm mine --allow-empty; git branch --show-current", repos=[repo.url])
@@ -19,10 +25,9 @@ def test_the_agent_can_commit_and_fetch_but_never_has_the_token(stack, user, for
     repo.commit({"c.txt": "new\n"})
     looked = completed(user.reply(first, "git fetch -q && git show origin/main:c.txt; env; git config -l"))
     assert looked["result"].startswith("new\n")
-    encoded = base64.b64encode(f"x-access-token:{forge.token}".encode())
-    kept = [path.read_bytes() for path in stack.home.glob("[wk]*/**/*") if path.is_file()]
-    for text in (looked["result"].encode(), *kept):
-        assert forge.token.encode() not in text and encoded not in text
+    for form in (forge.token, base64.b64encode(f"x-access-token:{forge.token}".encode()).decode()):
+        assert form not in looked["result"] and not files_with(stack, form)
+    assert files_with(stack, repo.url)
 
 
 def test_the_relay_serves_no_other_repository_and_takes_no_push(user, forge, repo, team):
@@ -76,7 +81,7 @@ def test_a_wrong_address_ref_or_token_is_named_and_can_be_put_right(user, forge,
         assert cause in failure(user.reply(run, "true", repos=[{"url": repo.url, "ref": ref}]), "repo_error")
     user.post("/git-credentials", host=forge.host, token="not-the-token")
     message = failure(user.reply(run, "true", repos=[repo.url]), "repo_error")
-    assert "refused the stored token" in message and "7411" not in message
+    assert "refused the stored token" in message and ":7411" not in message
     forge.connect(user)
     assert completed(user.reply(run, "ls -A"))["result"].split() == [".git", ".gitignore", "a.txt", "b.txt"]
     again = user.http.post("/runs", json={"prompt": "true", "thread_id": run["thread_id"], "repos": []})

@@ -12,14 +12,15 @@ from tests.tools import gate, workspace
 from useagent.journeys.stack import until
 
 
-def test_the_daily_budget_stops_a_run_then_its_queue_then_new_runs(user, stranger, model):
+def test_the_daily_budget_stops_a_run_then_its_queue_then_new_runs(stack, user, stranger, model):
     engine = add_caller(user, model, "openai", model="gpt-5.5")  # $0.0065 a call.
     user.put("/spend/budget", daily_usd=0.015)
-    looping = user.submit("import time; time.sleep(0.2)\nwhile True: chat(model='gpt-5.5')", engine=engine)
-    queued = user.http.post("/runs", json={"prompt": "chat()", "thread_id": looping["thread_id"]})
-    assert user.wait(looping)["failure"]["code"] == "budget_exceeded"
-    # On a slow machine the budget is spent before the reply is posted, and the door refuses it.
-    assert (user.wait(queued.json())["failure"] if queued.is_success else queued.json())["code"] == "budget_exceeded"
+    code = f"import os; say('Ready'); os.system({gate('go')!r})\nwhile True: chat(model='gpt-5.5')"
+    looping = user.submit(code, engine=engine)
+    queued = user.submit("chat()", thread_id=looping["thread_id"])
+    user.wait_for_output(looping, "Ready", "message.delta")
+    (workspace(stack, looping) / "go").touch()
+    assert [user.wait(run)["failure"]["code"] for run in (looping, queued)] == ["budget_exceeded"] * 2
     assert len(model.requests) == 3
 
     refused = user.http.post("/runs", json={"prompt": "chat()"})

@@ -67,7 +67,7 @@ def test_a_shell_gets_the_value_and_calls_approvals_and_results_are_masked(stack
 
 
 def test_an_old_value_stays_masked_after_a_change_a_deletion_and_a_new_keeper(stack, user, token):
-    first = user.submit(f'echo "$TOKEN" > kept; {gate("go")}', secrets=["TOKEN"])
+    first = user.submit(f'echo "$TOKEN" > draft; mv draft kept; {gate("go")}', secrets=["TOKEN"])
     queued = user.submit("cat kept; echo ${#TOKEN}", thread_id=first["thread_id"], secrets=[])
     until((workspace(stack, first) / "kept").exists)
     kill_keeper(stack, first)
