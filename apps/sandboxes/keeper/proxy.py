@@ -18,8 +18,9 @@ MAX_CONNECTIONS = 256
 MAX_WARNINGS = 100
 HEAD_SECONDS = 30
 #: How long to wait for the backend's list: with an older one in hand, and with none.
-REFRESH_SECONDS, FIRST_SECONDS = 3, 120
-FRESH_SECONDS = 1
+REFRESH_SECONDS, FIRST_SECONDS = 15, 120
+#: In one turn. After that a change to the list still comes, unasked.
+MAX_ASKS = 100
 
 
 class Proxy:
@@ -30,7 +31,7 @@ class Proxy:
         self._turn: Turn | None = None
         self._warned: set[str] = set()
         self._asking: asyncio.Task[None] | None = None
-        self._asked_at = 0.0
+        self._asked_at, self._asks = 0.0, 0
 
     def accept(self, connection: socket.socket, target: tuple[str, int] | None) -> None:
         if len(self._open) >= MAX_CONNECTIONS:
@@ -123,15 +124,19 @@ class Proxy:
     def _running(self) -> Turn | None:
         turn = self._keeper.turn
         if turn is not self._turn:
-            self._turn, self._asking, self._warned = turn, None, set()
+            self._turn, self._asking, self._asks, self._warned = turn, None, 0, set()
         return turn if turn and not turn.stopping else None
 
     async def _refresh(self, turn: Turn, *, missed: bool) -> None:
         """Ask at a turn's first connection and before a refusal. If the backend is away, the last list holds."""
-        if not self._asking or (missed and self._asking.done() and time.monotonic() - self._asked_at > FRESH_SECONDS):
+        if not self._asking or (missed and self._asking.done() and self._asks < MAX_ASKS):
             self._asking, self._asked_at = self._keeper.background(self._ask(turn)), time.monotonic()
-        left = self._asked_at + REFRESH_SECONDS - time.monotonic()
-        await asyncio.wait([self._asking], timeout=FIRST_SECONDS if self._network.rules is None else max(left, 0))
+            self._asks += 1
+        asking, deadline = self._asking, self._asked_at + REFRESH_SECONDS
+        if self._network.rules is None:
+            await asyncio.wait([asking], timeout=FIRST_SECONDS)
+        while not asking.done() and self._keeper.uplink.linked and time.monotonic() < deadline:
+            await asyncio.wait([asking], timeout=0.1)
 
     async def _ask(self, turn: Turn) -> None:
         if "result" in (answer := await turn.call_aside("_hosts", {})):
