@@ -16,6 +16,7 @@ SERVE = f"""
 cat > index.html <<'END'
 {PAGE}
 END
+: > log
 {PYTHON} -um http.server 8123 --bind 127.0.0.1 > log 2>&1 &
 until grep -q Serving log; do sleep 0.05; done
 """
@@ -67,14 +68,15 @@ def test_bad_input_is_refused_before_any_desktop_starts(user):
 def test_an_agent_uses_a_page_that_it_serves_and_is_seen_doing_it(stack, user, tmp_path):
     steps = [
         *(OPEN, RECORD, call("desktop_click", x=300, y=250), call("desktop_type", text="-néÉ中 1!")),
+        "DISPLAY=:99 xdotool keydown x sleep 1 keyup x",  # As slowly as a busy machine may type it.
         *(call("desktop_key", key="BackSpace"), call("desktop_scroll", direction="down")),
         *(call("desktop_screenshot", path="shots/a.png"), call("desktop_record", action="stop")),
         *(call("desktop_type", text="\n"), "until grep sent log; do sleep 0.05; done", OPEN),
         call("publish_artifact", path="shots/a.png"),
     ]
-    run = user.run(SERVE + " && ".join(steps), limits={"timeout_seconds": 100})
+    run = user.wait(user.submit(SERVE + " && ".join(steps), limits={"timeout_seconds": 180}), 200)
     assert answers(run)[0] == {"url": "http://localhost:8123/", "title": "Ours", "loaded": True}
-    assert "GET /sent?said=-n%C3%A9%C3%89%E4%B8%AD+1 " in run["result"]
+    assert "GET /sent?said=-n%C3%A9%C3%89%E4%B8%AD+1%21 " in run["result"]
     assert lower_half_is_red(user, answers(run)[-1]["url"], tmp_path)
     assert recording_of(user, run, tmp_path)["title"] == "Demo"
     views = [event["data"]["url"] for event in user.events(run, "screen.updated")]

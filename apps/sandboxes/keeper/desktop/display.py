@@ -48,7 +48,8 @@ class Display:
             raise Refusal(
                 "desktop_unavailable", f"The sandbox lacks programs. Install them: apt-get install {packages}"
             )
-        screen = ["-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-nolisten", "tcp", "-noreset"]
+        # With the usual delay, a key repeats when a busy machine holds xdotool up between pressing and releasing it.
+        screen = ["-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-nolisten", "tcp", "-noreset", "-ardelay", "60000"]
         self._server = await self.spawn(["Xvfb", NUMBER, *screen, "-displayfd", "1"])
         if not await self._server.stdout.read():  # It writes its number when it is ready.
             raise Refusal("desktop_unavailable", f"Xvfb could not start display {NUMBER}.")

@@ -11,7 +11,8 @@ from apps.sandboxes.keeper.transfer import send
 from apps.sandboxes.keeper.turn import Turn
 
 END_OF_JPEG = b"\xff\xd9"
-LAST_VIEW_SECONDS = 5
+AS_JPEGS = ["-threads", "1", "-c:v", "mjpeg", "-q:v", "5", "-flush_packets", "1", "-f", "image2pipe", "-"]
+LAST_VIEW_SECONDS = 20
 
 
 class View:
@@ -20,34 +21,29 @@ class View:
     def __init__(self, turn: Turn, display: Display) -> None:
         self._turn, self._display = turn, display
         self._latest = self._shown = b""
-        self._arrived = asyncio.Event()
         self._watching = turn.keeper.background(self._watch())
         self._showing = turn.keeper.background(self._keep_showing())
 
     async def close(self) -> None:
         """The screen as the turn left it is the one that stays."""
         self._showing.cancel()
+        screen_is_up = self._watching.cancel()
         with suppress(TimeoutError, Refusal):
             async with asyncio.timeout(LAST_VIEW_SECONDS):
-                if not self._watching.done():
-                    self._arrived.clear()
-                    await self._arrived.wait()
+                if screen_is_up:  # A new picture, because the watcher's may be seconds behind on a busy machine.
+                    self._latest = await self._display.run([*grab(30), "-frames:v", "1", *AS_JPEGS])
                 await self._show()
-        self._watching.cancel()
 
     async def _watch(self) -> None:
-        as_jpegs = ["-threads", "1", "-c:v", "mjpeg", "-q:v", "5", "-flush_packets", "1", "-f", "image2pipe", "-"]
-        process, heard = await self._display.spawn([*grab(2), *as_jpegs]), b""
+        process, heard = await self._display.spawn([*grab(2), *AS_JPEGS]), b""
         try:
             while len(heard) < MAX_PICTURE_BYTES and (data := await process.stdout.read()):
                 *whole, heard = (heard + data).split(END_OF_JPEG)
                 if whole:
                     self._latest = whole[-1] + END_OF_JPEG
-                    self._arrived.set()
                 await asyncio.sleep(0)
         finally:
             end(process)
-            self._arrived.set()
 
     async def _keep_showing(self) -> None:
         shown = 0
@@ -62,6 +58,7 @@ class View:
     async def _show(self) -> bool:
         if (frame := self._latest) == self._shown:
             return False
+        self._shown = b""  # If this is cancelled, there is no telling which frame the timeline has.
         sent = await send(self._turn, io.BytesIO(frame))
         await ask(self._turn, "_screen", sha256=sent.sha256, width=WIDTH, height=HEIGHT)
         self._shown = frame
