@@ -85,11 +85,12 @@ def hear(workspace: Workspace, message: Message) -> None:
 def start_later(row: OutboxRow) -> None:
     """For what does not fit in Slack's three seconds: a message with files, and those behind it in its thread."""
     workspace, message = client.workspace_for(row.organization_id), msgspec.convert(row.payload, Message)
+    opening = Post.objects.filter(root=True, ts="", error="", conversation__channel_id=message.channel)
+    earlier = opening.filter(organization_id=row.organization_id, created_at__lt=row.created_at)
+    # Asked first: the other way round, one that is recorded between the two questions would be found by neither.
+    unrecorded = earlier.exclude(unsure_until=None).exists()
     if not _conversation(workspace, message):
-        opening = Post.objects.filter(root=True, ts="", error="", conversation__channel_id=message.channel)
-        if opening.filter(organization_id=row.organization_id, created_at__lt=row.created_at).exclude(
-            unsure_until=None
-        ):
+        if unrecorded:
             raise outbox.Later(1, "The message that it replies to is not recorded yet.")
         if not _addressed(workspace, message):
             return

@@ -2,7 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.tools import gate, query, workspace
-from useagent.journeys.slack import GENERAL, buttons, shown
+from useagent.journeys.slack import GENERAL, MEMBER, buttons, shown
 from useagent.journeys.slack_api import BOT
 from useagent.journeys.stack import until
 
@@ -50,13 +50,13 @@ def test_only_a_linked_user_may_stop_or_approve(user, team):
     card = dict(team.wait_for(asked, "Approval needed"))
     team.press(card, "Allow", user="U2OTHER")
     team.press(team.wait_for(asked, "Waiting for approval"), "Stop", user="U2OTHER")
-    until(lambda: len(team.notes) == 2)
+    until(lambda: [note["user"] for note in team.notes][:2] == ["U2OTHER"] * 2)
     assert (runs(user)[0]["waiting_on"], runs(user)[0]["cancel_requested_at"]) == ("approval", None)
     team.press(card, "Allow")
     team.press(card, "Deny")
     team.wait_for(asked, "&gt; 42")
     assert buttons(team.wait_for(asked, "Allowed by")) == {}
-    assert "already decided" in until(lambda: team.notes[2:])[0]["text"]
+    assert "already decided" in until(lambda: [note for note in team.notes if note["user"] == MEMBER])[0]["text"]
 
 
 def test_files_become_uploads_and_a_reply_does_not_overtake_them(stack, user, team):

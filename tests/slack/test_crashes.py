@@ -46,6 +46,7 @@ def test_a_long_answer_arrives_whole_once_and_in_order_through_a_429_and_a_resta
     ],
 )
 def test_a_sigkill_at_any_step_loses_and_doubles_nothing(stack, user, team, point):
+    drained(stack)  # Or another test's last post would meet the crash.
     armed = stack.arm(point)
     prompt = "cat uploads/word >> count; until [ -e go ]; do sleep 0.02; done; cat count"
     asked = team.mention(prompt, files=[team.file("word", b"plum\n")])
@@ -72,6 +73,7 @@ def release(stack, user):
 
 @pytest.mark.journey
 def test_a_reply_to_a_notice_that_a_sigkill_left_unrecorded_still_continues_the_thread(stack, user, team):
+    drained(stack)
     armed = stack.arm("slack.after_post")
     run = user.run("echo plum > word", notify={"slack_channel": "#builds"})
     until(lambda: not armed.exists())

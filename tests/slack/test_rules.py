@@ -17,7 +17,7 @@ from apps.core.models import OutboxRow
 from apps.runs import state
 from apps.runs.finalize import finalize
 from apps.runs.models import Run
-from apps.slack import cards
+from apps.slack import cards, posting
 from apps.slack.models import Link, Mark, Post, Workspace
 from tests.factories import MemberFactory
 from useagent.journeys.loopback import Reply
@@ -147,7 +147,8 @@ def test_a_button_cannot_reach_another_organizations_run(api_for, team):
 
 
 @pytest.mark.parametrize("fault", ["drop", "lose", "internal_error"])
-def test_after_an_unclear_answer_it_looks_before_it_posts_again(team, fault):
+def test_after_an_unclear_answer_it_looks_before_it_posts_again(team, fault, monkeypatch):
+    monkeypatch.setattr(posting, "SETTLE", timedelta(minutes=5))
     asked = team.mention("true")
     for _ in range(20):
         team.write("so that the thread has several pages", under=asked, user="U2OTHER")
@@ -160,10 +161,10 @@ def test_after_an_unclear_answer_it_looks_before_it_posts_again(team, fault):
 
 
 def test_retry_after_holds_for_every_channel(team):
-    team.faults["chat.postMessage"].append(30)
+    team.faults["chat.postMessage"].append(3000)
     team.mention("true")
     team.mention("true")
-    assert [25 < error.seconds <= 30 for error in work()] == [True, True]
+    assert [2700 < error.seconds <= 3000 for error in work()] == [True, True]
     assert team.calls.count("chat.postMessage") == 1
 
 
