@@ -66,7 +66,8 @@ def test_receivers_that_hang_on_a_backlog_delay_no_other_and_no_upkeep(stack, us
     user.wait_for_output(lost, "up")
     kill_keeper(stack, lost)
     assert sound.events(1)[0]["data"]["failure"]["code"] == "sandbox_lost"
-    assert query(stack, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0] < 25
+    [(connections,)] = query(stack, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
+    assert connections < 4 * 8  # So the deliveries that hang do not hold one each.
     assert [len(inbox.requests) for inbox in hanging] == [4] * 8
     for inbox in hanging:
         inbox.open.set()
