@@ -25,7 +25,7 @@ from websockets.sync.server import ServerConnection, serve
 from useagent.journeys.loopback import Loopback, Reply, Request
 from useagent.journeys.slack_api import BOT, CHANNELS, WebApi, new_ts
 from useagent.journeys.stack import until
-from useagent.journeys.user import Json, User
+from useagent.journeys.user import PATIENCE, Json, User
 
 MEMBER = "U1MEMBER"
 GENERAL = CHANNELS["general"]
@@ -127,7 +127,8 @@ class Team(WebApi):
         return [m for m in self.messages if m["user"] == BOT and m.get("thread_ts") == (under and under["ts"])]
 
     def wait_for(self, under: Json | None, text: str) -> Json:
-        return until(lambda: [each for each in self.posts(under) if text in shown(each)], 90, f"{text!r} in Slack")[0]
+        found = until(lambda: [m for m in self.posts(under) if text in shown(m)], PATIENCE, f"{text!r} in Slack")
+        return found[0]
 
     def _apps_connections_open(self) -> Json:
         return {"url": f"{self.slack.socket_url}/link/?ticket={self.team_id}"}

@@ -14,6 +14,8 @@ from apps.engines import inside
 from useagent.journeys.stack import until
 
 Json = dict[str, Any]
+#: Seconds to wait for a run to get somewhere. On a busy machine, an engine's start alone takes 30.
+PATIENCE = 180
 
 
 class User:
@@ -65,7 +67,7 @@ class User:
         default = {} if "thread_id" in request else {"engine": "shell"}
         return self.post("/runs", prompt=prompt, **default | request)
 
-    def wait(self, run: Json, seconds: float = 120) -> Json:
+    def wait(self, run: Json, seconds: float = PATIENCE) -> Json:
         def ended() -> Json | None:
             now = self.get(f"/runs/{run['id']}", wait=min(seconds, 20))
             return now if now["finished_at"] else None
@@ -93,14 +95,14 @@ class User:
 
     def event(self, run: Json, kind: str, matches: Callable[[Json], object] = lambda data: True) -> Json:
         """Wait for an event, and return its data."""
-        found = until(lambda: [e for e in self.events(run, kind) if matches(e["data"])], 90, f"a {kind} event")
+        found = until(lambda: [e for e in self.events(run, kind) if matches(e["data"])], PATIENCE, kind)
         return found[0]["data"]
 
     def output(self, run: Json, kind: str = "tool.output") -> str:
         return "".join(event["data"]["text"] for event in self.events(run, kind))
 
     def wait_for_output(self, run: Json, text: str, kind: str = "tool.output") -> None:
-        until(lambda: text in self.output(run, kind), 90, f"the output {text!r}")
+        until(lambda: text in self.output(run, kind), PATIENCE, f"the output {text!r}")
 
     def socket(self, thread_id: str, after: int | None = None, **options: Any) -> ClientConnection:
         query = "" if after is None else f"?after={after}"
@@ -111,7 +113,7 @@ class User:
 def read_events(socket: ClientConnection, stop: Callable[[Json], object], into: list[Json]) -> list[Json]:
     """Add events to a list, up to and including the message with one that satisfies `stop`."""
     while True:
-        events = json.loads(socket.recv(60)).get("events", [])
+        events = json.loads(socket.recv(PATIENCE)).get("events", [])
         into += events
         if any(map(stop, events)):
             return into
