@@ -1,6 +1,7 @@
 """Real programs in a real sandbox. Every host here is on loopback, or known only to the company's proxy."""
 
 import shlex
+import time
 
 import pytest
 
@@ -117,6 +118,20 @@ def test_taking_a_host_off_the_list_ends_its_connections_and_holds_in_the_next_t
     assert user.reply(run, FETCH)["result"] == "hello\n"
     user.http.delete(f"/allowed-hosts/{rule['id']}")
     assert "403" in user.reply(run, FETCH)["result"]
+
+
+def test_a_slow_backend_is_waited_for_before_an_earlier_turns_list_is_used(stack, user):
+    rule = user.post("/allowed-hosts", host=SITE)
+    first = user.run(FETCH)
+    user.http.delete(f"/allowed-hosts/{rule['id']}")
+    run = user.submit(f"echo ready; {gate('go')}; {FETCH}", thread_id=first["thread_id"])
+    user.wait_for_output(run, "ready")
+    folder, [web] = workspace(stack, run), stack.children("web")
+    web.suspend()
+    (folder / "go").touch()
+    time.sleep(3.5)  # Longer than the keeper takes to call the backend away.
+    web.resume()
+    assert (first["result"], "403" in user.wait(run)["result"]) == ("hello\n", True)
 
 
 def test_knocking_at_a_refused_host_is_no_sign_of_life(user):
