@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as property_settings
+from hypothesis.internal.conjecture import providers
 from rest_framework.test import APIClient
 
 from apps.accounts.actors import member_actor
@@ -20,6 +21,8 @@ from useagent.journeys.user import User
 _untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 property_settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **_untimed)
 property_settings.load_profile("seeded")
+# Hypothesis also draws on constants from the modules imported so far, which would tie the examples to the tests' order.
+providers._get_local_constants = lambda: providers._local_constants
 _numbers = itertools.count()
 
 
