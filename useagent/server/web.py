@@ -4,8 +4,23 @@ import asyncio
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import uvloop
+
+#: Twisted and DRF import these if they are installed, for TLS, HTTP/2 and a test client. That would slow every restart.
+UNUSED = ("OpenSSL", "h2", "requests")
+
+
+@contextmanager
+def _without_unused() -> Iterator[None]:
+    absent: dict[str, Any] = dict.fromkeys(UNUSED)
+    sys.modules.update(absent)
+    yield
+    for name in absent:
+        del sys.modules[name]
 
 
 def main() -> None:
@@ -18,11 +33,12 @@ def main() -> None:
     from useagent.server.crew import REFUSED
 
     try:
-        from apps.core.background import service
-        from apps.core.wakeups import hub
-        from useagent.asgi import application
-        from useagent.boot import boot
-        from useagent.server.daphne import Server
+        with _without_unused():
+            from apps.core.background import service
+            from apps.core.wakeups import hub
+            from useagent.asgi import application
+            from useagent.boot import boot
+            from useagent.server.daphne import Server
 
         gc.freeze()
         gc.enable()
